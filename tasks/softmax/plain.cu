@@ -1,0 +1,38 @@
+// One block per row, and three passes over it, one element at a time: the maximum, the sum of
+// exponentials, the quotients.
+//
+// hone: launch softmax<<<rows, 256>>>(y, x, cols)
+#include <cuda_bf16.h>
+
+constexpr int kBlock = 256;
+
+// Combines one value from each thread, by a tree in shared memory.
+template <typename Combine>
+__device__ float block_reduce(float value, Combine combine) {
+  __shared__ float partial[kBlock];
+  const int thread = threadIdx.x;
+  partial[thread] = value;
+  __syncthreads();
+  for (int half = kBlock / 2; half > 0; half /= 2) {
+    if (thread < half) partial[thread] = combine(partial[thread], partial[thread + half]);
+    __syncthreads();
+  }
+  const float result = partial[0];
+  __syncthreads();
+  return result;
+}
+
+__global__ void softmax(__nv_bfloat16* y, const __nv_bfloat16* x, int cols) {
+  x += size_t{blockIdx.x} * cols;
+  y += size_t{blockIdx.x} * cols;
+
+  float largest = float(x[0]);
+  for (int c = threadIdx.x; c < cols; c += kBlock) largest = fmaxf(largest, float(x[c]));
+  largest = block_reduce(largest, [](float a, float b) { return fmaxf(a, b); });
+
+  float sum = 0;
+  for (int c = threadIdx.x; c < cols; c += kBlock) sum += expf(float(x[c]) - largest);
+  sum = block_reduce(sum, [](float a, float b) { return a + b; });
+
+  for (int c = threadIdx.x; c < cols; c += kBlock) y[c] = __float2bfloat16(expf(float(x[c]) - largest) / sum);
+}
