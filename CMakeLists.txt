@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.22)
+project(hone VERSION 0.1.0 LANGUAGES C CXX)
+
+option(HONE_TESTS "Build the tests" ON)
+option(HONE_CUDA "Build the CUDA back end, if its headers can be had" ON)
+option(HONE_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # With paths relative to the tree, every checkout shares one cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+endif()
+
+include(cmake/dependencies.cmake)
+include(cmake/cuda_headers.cmake)
+include(cmake/embed.cmake)
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${HONE_WERROR}>:-Werror>)
+# GCC 12 sees overflows and uninitialised values in std::string and std::optional that are not there.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+
+file(GLOB engine_sources CONFIGURE_DEPENDS src/*/*.cpp src/backend/cpu/*.cpp src/backend/cuda/*.cpp)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+list(REMOVE_ITEM engine_sources ${cli_sources})
+if(HONE_CUDA_INCLUDE_DIRS)
+  list(FILTER engine_sources EXCLUDE REGEX "/src/backend/cuda/absent.cpp$")
+else()
+  list(FILTER engine_sources EXCLUDE REGEX "/src/backend/cuda/")
+  list(APPEND engine_sources src/backend/cuda/absent.cpp)
+endif()
+
+add_library(hone_engine STATIC ${engine_sources})
+target_include_directories(hone_engine PUBLIC src)
+target_include_directories(hone_engine SYSTEM PRIVATE ${HONE_CUDA_INCLUDE_DIRS})
+target_link_libraries(hone_engine
+  PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
+  PRIVATE hone_toml SQLite::SQLite3 PkgConfig::xxhash PkgConfig::seccomp ${CMAKE_DL_LIBS})
+# The judge's loops over whole tensors.
+set_source_files_properties(src/backend/cpu/cpu_device.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno")
+hone_embed(hone_engine shipped_files
+  tasks/* include/*
+  src/task/number.hpp src/backend/sweeps.hpp src/backend/shim_prelude.hpp src/judge/routine_prelude.hpp
+  src/backend/*.cu src/backend/*.cuh src/backend/cpu/probes/* src/store/schema.sql)
+
+add_executable(hone ${cli_sources})
+target_link_libraries(hone PRIVATE hone_engine CLI11::CLI11)
+set_source_files_properties(src/cli/options.cpp PROPERTIES COMPILE_DEFINITIONS HONE_VERSION="${PROJECT_VERSION}")
+
+if(HONE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

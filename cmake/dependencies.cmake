@@ -1,0 +1,40 @@
+# The system's packages where they exist, else pinned releases. The C libraries must be installed.
+include(FetchContent)
+
+function(hone_fetch name repository tag)
+  message(STATUS "${name} is not installed; fetching ${tag}")
+  FetchContent_Declare(${name} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag} GIT_SHALLOW ON)
+  FetchContent_MakeAvailable(${name})
+endfunction()
+
+macro(hone_need name version repository tag)
+  find_package(${name} QUIET CONFIG)
+  if(NOT ${name}_FOUND)
+    hone_fetch(${name} ${repository} ${tag})
+  elseif(${name}_VERSION VERSION_LESS ${version})
+    message(FATAL_ERROR "${name} ${${name}_VERSION} is older than ${version}. "
+                        "Pass -DCMAKE_DISABLE_FIND_PACKAGE_${name}=ON to fetch a newer one.")
+  endif()
+endmacro()
+
+find_package(Threads REQUIRED)
+find_package(SQLite3 3.35 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
+pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp>=2.4)
+hone_need(fmt 8.1 fmtlib/fmt 9.1.0)
+hone_need(nlohmann_json 3.10 nlohmann/json v3.11.3)
+hone_need(CLI11 2.1 CLIUtils/CLI11 v2.4.2)
+if(HONE_TESTS)
+  hone_need(GTest 1.11 google/googletest v1.14.0)
+endif()
+
+# toml++ is used as headers alone, so that the program needs no library of it on the machine where it runs.
+add_library(hone_toml INTERFACE)
+find_path(HONE_TOML_INCLUDE_DIR toml++/toml.h)
+if(HONE_TOML_INCLUDE_DIR)
+  target_include_directories(hone_toml SYSTEM INTERFACE ${HONE_TOML_INCLUDE_DIR})
+else()
+  hone_fetch(tomlplusplus marzer/tomlplusplus v3.4.0)
+  target_link_libraries(hone_toml INTERFACE tomlplusplus::tomlplusplus)
+endif()

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/runner.hpp"
+
+namespace hone {
+
+/// A program that watches a worker for faults that leave the outputs right.
+struct Sanitizer {
+  std::string name;
+  /// The words that go before the worker's own command.
+  Strings command;
+  /// Finds the first fault in what the program printed, in one sentence, or returns "".
+  std::string (*first_finding)(const std::string& output);
+};
+
+/// A kind of device, with the tools for it.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string name() const = 0;
+
+  /// The languages that it builds. The first is that of its probes and of portable references.
+  virtual std::vector<Language> languages() const = 0;
+
+  /// At least one device, or a `MachineFault` with the real reason why there is none.
+  virtual std::vector<DeviceInfo> find_devices() const = 0;
+
+  virtual std::unique_ptr<Device> open_device(const DeviceInfo& info, const fs::path& cache) const = 0;
+  virtual std::unique_ptr<Runner> open_runner(int index, bool will_time) const = 0;
+  virtual std::unique_ptr<Compiler> open_compiler() const = 0;
+
+  /// What a confined process must read to use the compilers and their libraries.
+  virtual std::vector<fs::path> toolchain_folders() const = 0;
+
+  /// Those that are installed.
+  virtual std::vector<Sanitizer> sanitizers() const = 0;
+};
+
+/// The best first.
+const std::vector<const Backend*>& backends();
+
+const Backend& backend_named(const std::string& name);
+
+/// Null if no back end builds the language.
+const Backend* backend_for(Language language);
+
+/// The device that `--device` names. Throws `BadInput` for a bad name and `MachineFault` for a missing device.
+DeviceInfo find_device(const std::string& id);
+
+}  // namespace hone

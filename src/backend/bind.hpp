@@ -1,0 +1,47 @@
+// From a kernel's `hone:` lines to a build job, and from those and the binary to actions.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backend/runner.hpp"
+#include "task/params.hpp"
+#include "task/task.hpp"
+
+namespace hone {
+
+/// A kernel with its params, at one shape on one device.
+class Binding {
+ public:
+  /// The task and the kernel must outlive it. Here and below, a fault in the kernel's lines is a `BadInput`.
+  Binding(const Task& task, const Kernel& kernel, const Params& params, const Shape& shape, const DeviceInfo& device);
+
+  const Scope& scope() const { return scope_; }
+
+  /// The params and the `define`d macros: all that tells one build of the kernel from another.
+  const Params& macros() const { return macros_; }
+
+  BuildJob build_job() const;
+
+  /// Checks each step against the signature that the compiler found. `buffers` name the call's buffers, in order,
+  /// and `sizes` are their bytes.
+  std::vector<Action> actions(const Binary& binary, const Strings& buffers,
+                              const std::vector<std::size_t>& sizes) const;
+
+ private:
+  bool is_pointer(const Expression& argument) const;
+  Parameter natural_parameter(const Expression& argument) const;
+  Operand operand(const Step& step, std::size_t place, const Parameter& parameter, const Strings& buffers) const;
+  void size_launch(const Step& step, Action& action) const;
+
+  const Task& task_;
+  const Kernel& kernel_;
+  Scope scope_;
+  Params macros_;
+  std::string architecture_;
+};
+
+/// Why the device cannot run the kernel, or "".
+std::string incompatibility(const Kernel& kernel, const DeviceInfo& device);
+
+}  // namespace hone

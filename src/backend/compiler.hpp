@@ -1,0 +1,60 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "task/kernel.hpp"
+
+namespace hone {
+
+/// A parameter of a compiled function, as far as passing a value to it goes.
+struct Parameter {
+  /// The values are those that shim_prelude.hpp writes into binaries.
+  enum class Kind : char { pointer = 'p', floating = 'f', integer = 'i', natural = 'u', boolean = 'b', other = 'o' };
+
+  Kind kind = Kind::other;
+  int size = 0;
+};
+
+/// A function or `__constant__` variable that a kernel's steps use.
+struct Symbol {
+  /// As the source spells it in a job, and as the loader knows it in a binary.
+  std::string name;
+  bool is_function = true;
+  /// In a job, the types of the values that the step passes; in a binary, those that the function takes.
+  std::vector<Parameter> parameters;
+  Location where;
+};
+
+struct BuildJob {
+  Language language = Language::cpp;
+  /// False for the launch form.
+  bool host_code = true;
+  std::string source;
+  /// One for each step; that of `zero` has no name.
+  std::vector<Symbol> symbols;
+  Flags flags;
+  /// Such as `sm_90a`. The CPU's is always its own.
+  std::string architecture;
+};
+
+struct Binary {
+  /// A shared library or a cubin. Empty if the build failed.
+  std::string image;
+  bool host_code = true;
+  std::vector<Symbol> symbols;
+  /// Why the build failed, in one line.
+  std::string error;
+  std::string log;
+};
+
+/// Runs in a builder process, whose working folder is its to fill.
+class Compiler {
+ public:
+  virtual ~Compiler() = default;
+
+  /// Throws `MachineFault` if a tool is missing or broken. The source's faults go into the binary's `error`.
+  virtual Binary build(const BuildJob& job) = 0;
+};
+
+}  // namespace hone

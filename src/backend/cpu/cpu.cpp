@@ -1,0 +1,126 @@
+// Finds the host's processor and compilers.
+#include "backend/cpu/cpu.hpp"
+
+#include <sys/utsname.h>
+
+#include "backend/shim.hpp"
+#include "base/hash.hpp"
+#include "base/host.hpp"
+
+namespace hone {
+namespace {
+
+/// The compiler that `CXX` or `CC` names, else the system's.
+std::optional<fs::path> find_compiler(Language language) {
+  const bool is_c = language == Language::c;
+  // In `CXX="ccache g++"` the compiler is the last word that is no flag.
+  Strings chosen = words(environment(is_c ? "CC" : "CXX"));
+  std::erase_if(chosen, [](const std::string& word) { return word.starts_with('-'); });
+  const Strings usual = is_c ? Strings{"cc", "gcc", "clang"} : Strings{"c++", "g++", "clang++"};
+  for (const std::string& name : chosen.empty() ? usual : Strings{chosen.back()}) {
+    for (const fs::path& program : find_programs(name)) {
+      // A confined builder could not write to ccache's folder.
+      if (fs::canonical(program).filename() != "ccache") return program;
+    }
+  }
+  return std::nullopt;
+}
+
+fs::path require_compiler(Language language) {
+  if (const std::optional<fs::path> compiler = find_compiler(language)) return *compiler;
+  throw MachineFault("no C or C++ compiler is on the PATH; install g++, or set CC and CXX");
+}
+
+/// All of the last level, which may be split among groups of cores.
+std::size_t last_level_cache() {
+  std::map<std::pair<std::string, std::string>, std::size_t> by_level_and_cores;
+  std::error_code ignored;
+  for (const fs::path& core : fs::directory_iterator("/sys/devices/system/cpu", ignored)) {
+    for (const fs::path& cache : fs::directory_iterator(core / "cache", ignored)) {
+      const auto field = [&](const char* name) { return try_read(cache / name).value_or(""); };
+      by_level_and_cores[{field("level"), field("shared_cpu_list")}] = std::strtoull(field("size").c_str(), nullptr, 10)
+                                                                       << 10;
+    }
+  }
+  std::size_t total = 0;
+  for (const auto& [key, size] : by_level_and_cores)
+    total += key.first == by_level_and_cores.rbegin()->first.first ? size : 0;
+  return total > 0 ? total : std::size_t{32} << 20;
+}
+
+class CpuCompiler : public Compiler {
+ public:
+  Binary build(const BuildJob& job) override {
+    const bool is_c = job.language == Language::c;
+    const std::string source = is_c ? "kernel.c" : "kernel.cpp";
+    // Without -Bsymbolic, a kernel named like a function of the C library would call that one.
+    Strings command = {require_compiler(job.language),
+                       is_c ? "-std=gnu17" : "-std=gnu++20",
+                       "-O3",
+                       "-march=native",
+                       "-fopenmp",
+                       "-fPIC",
+                       "-shared",
+                       "-Wl,-Bsymbolic,--as-needed",
+                       "-pipe"};
+    append(command, job.flags.options);
+    append(command, {source, "-o", "kernel.so"});
+    append(command, job.flags.libraries);
+    command.emplace_back("-lm");
+    return build_library(job, command, source);
+  }
+};
+
+class CpuBackend : public Backend {
+ public:
+  std::string name() const override { return "cpu"; }
+  std::vector<Language> languages() const override { return {Language::cpp, Language::c}; }
+
+  std::vector<DeviceInfo> find_devices() const override {
+    const fs::path compiler = require_compiler(Language::cpp);
+    utsname system{};
+    uname(&system);
+    const std::string model = proc_field("/proc/cpuinfo", "model name");
+    DeviceInfo info{.id = "cpu",
+                    .backend = name(),
+                    .name = model.empty() ? "CPU" : model,
+                    .architecture = system.machine,
+                    .processors = usable_cores(),
+                    .memory_bytes = host_memory().total,
+                    .cache_bytes = last_level_cache(),
+                    .software = fs::canonical(compiler).filename()};
+    Strings parts = {info.name, std::to_string(info.processors), file_stamp(compiler),
+                     file_stamp(find_compiler(Language::c).value_or(""))};
+    for (const char* field : {"flags", "Features", "CPU part"}) parts.push_back(proc_field("/proc/cpuinfo", field));
+    for (const char* variable : {"CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "OMP_NUM_THREADS"})
+      parts.push_back(environment(variable));
+    info.fingerprint = hash_of(parts);
+    return {info};
+  }
+
+  std::unique_ptr<Device> open_device(const DeviceInfo& info, const fs::path& /*cache*/) const override {
+    return open_cpu_device(info);
+  }
+  std::unique_ptr<Runner> open_runner(int /*index*/, bool /*will_time*/) const override { return open_cpu_runner(); }
+  std::unique_ptr<Compiler> open_compiler() const override { return std::make_unique<CpuCompiler>(); }
+
+  std::vector<fs::path> toolchain_folders() const override {
+    std::vector<fs::path> folders;
+    for (const Language language : languages()) {
+      if (const auto compiler = find_compiler(language))
+        folders.push_back(fs::canonical(*compiler).parent_path().parent_path());
+    }
+    return folders;
+  }
+
+  std::vector<Sanitizer> sanitizers() const override { return {}; }
+};
+
+}  // namespace
+
+const Backend& cpu_backend() {
+  static const CpuBackend backend;
+  return backend;
+}
+
+}  // namespace hone

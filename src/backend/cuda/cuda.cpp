@@ -1,0 +1,103 @@
+// Finds the GPUs and NVIDIA's tools.
+#include "backend/cuda/cuda.hpp"
+
+#include <algorithm>
+
+#include "backend/cuda/driver.hpp"
+#include "backend/cuda/parts.hpp"
+#include "backend/cuda/toolkit.hpp"
+#include "base/hash.hpp"
+#include "base/host.hpp"
+
+namespace hone {
+namespace {
+
+DeviceInfo describe_gpu(int index) {
+  const auto attribute = [&](CUdevice_attribute which) { return device_attribute(index, which); };
+  std::array<char, 256> name{};
+  int version = 0;
+  DeviceInfo info{.id = fmt::format("cuda:{}", index), .backend = "cuda", .index = index, .is_gpu = true};
+  check_cuda(driver().cuDeviceGetName(name.data(), name.size() - 1, index), "read the name");
+  check_cuda(driver().cuDeviceTotalMem(&info.memory_bytes, index), "count the memory");
+  check_cuda(driver().cuDriverGetVersion(&version), "read the driver's version");
+  info.name = name.data();
+  info.architecture = fmt::format("sm_{}{}", attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+                                  attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+  info.processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  info.cache_bytes = attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+  info.software = fmt::format("driver for CUDA {}.{}, NVRTC {}", version / 1000, version % 1000 / 10, nvrtc_version());
+  info.fingerprint = hash_of({info.name, std::to_string(info.processors), std::to_string(info.memory_bytes),
+                              file_stamp(driver().library.path()), file_stamp(nvrtc_path()),
+                              file_stamp(toolkit_program("nvcc").value_or(""))});
+  return info;
+}
+
+/// compute-sanitizer prints each finding as a paragraph of lines that start with a row of equals signs.
+std::string first_sanitizer_finding(const std::string& output) {
+  static const Strings kOpenings = {"Invalid ",     "Error: Race", "Warning: Race",
+                                    "Out-of-range", "Misaligned",  "Malloc/Free"};
+  Strings finding;
+  for (const std::string& line : split(output, '\n')) {
+    if (!line.starts_with("=========")) continue;
+    const std::string text = join(words(line.substr(9)), " ");
+    if (!finding.empty() && (text.empty() || text.starts_with("Saved host") || finding.size() == 5)) break;
+    const bool opens =
+        std::ranges::any_of(kOpenings, [&](const std::string& opening) { return text.starts_with(opening); });
+    if (opens || !finding.empty()) finding.push_back(text);
+  }
+  return join(finding, " ");
+}
+
+class CudaCompiler : public Compiler {
+ public:
+  Binary build(const BuildJob& job) override { return job.host_code ? build_with_nvcc(job) : build_with_nvrtc(job); }
+};
+
+class CudaBackend : public Backend {
+ public:
+  std::string name() const override { return "cuda"; }
+  std::vector<Language> languages() const override { return {Language::cuda}; }
+
+  std::vector<DeviceInfo> find_devices() const override {
+    int count = 0;
+    check_cuda(driver().cuDeviceGetCount(&count), "count the devices");
+    if (count == 0) throw MachineFault("NVIDIA's driver finds no GPU");
+    std::vector<DeviceInfo> devices(count);
+    for (int index = 0; index < count; ++index) devices[index] = describe_gpu(index);
+    return devices;
+  }
+
+  std::unique_ptr<Device> open_device(const DeviceInfo& info, const fs::path& cache) const override {
+    return open_cuda_device(info, cache);
+  }
+  std::unique_ptr<Runner> open_runner(int index, bool will_time) const override {
+    return open_cuda_runner(index, will_time);
+  }
+  std::unique_ptr<Compiler> open_compiler() const override { return std::make_unique<CudaCompiler>(); }
+
+  std::vector<fs::path> toolchain_folders() const override {
+    return toolkit_folder() ? std::vector{*toolkit_folder()} : std::vector<fs::path>();
+  }
+
+  std::vector<Sanitizer> sanitizers() const override {
+    const std::optional<fs::path> program = toolkit_program("compute-sanitizer");
+    if (!program) return {};
+    std::vector<Sanitizer> tools;
+    for (const char* tool : {"memcheck", "racecheck"}) {
+      tools.push_back(
+          {fmt::format("compute-sanitizer's {}", tool),
+           {*program, "--tool", tool, "--report-api-errors", "no", "--show-backtrace", "no", "--print-limit", "4"},
+           first_sanitizer_finding});
+    }
+    return tools;
+  }
+};
+
+}  // namespace
+
+const Backend& cuda_backend() {
+  static const CudaBackend backend;
+  return backend;
+}
+
+}  // namespace hone

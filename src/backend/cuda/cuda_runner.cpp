@@ -1,0 +1,230 @@
+#include <tuple>
+
+#include "backend/cuda/driver.hpp"
+#include "backend/cuda/parts.hpp"
+#include "backend/cuda/timer.hpp"
+#include "backend/host_library.hpp"
+#include "base/clock.hpp"
+
+namespace hone {
+namespace {
+
+/// Turns an error that a kernel left behind into its verdict. The context is then beyond use.
+void check_kernel(CUresult result) {
+  if (result == CUDA_SUCCESS) return;
+  const bool hardware = result == CUDA_ERROR_ECC_UNCORRECTABLE || result == CUDA_ERROR_NVLINK_UNCORRECTABLE;
+  if (hardware || result == CUDA_ERROR_OUT_OF_MEMORY) check_cuda(result, "run a kernel");
+  const bool stray = result == CUDA_ERROR_ILLEGAL_ADDRESS;
+  throw KernelFailure(
+      Verdict::crash,
+      cuda_message(result) + (stray ? ": it reads or writes outside its buffers, or writes to an input" : ""), true);
+}
+
+/// What all of a worker's modules share: the context, a stream, and the means to time work on it.
+class Station {
+ public:
+  Station(int index, bool will_time) : index_(index), context_(index) {
+    check_cuda(api_.cuStreamCreate(stream_.slot(), CU_STREAM_DEFAULT), "create a stream");
+    if (!will_time) return;
+    evictor_ =
+        allocate_on_device(2 * static_cast<std::size_t>(device_attribute(index, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)));
+    timer_ = open_timer();
+  }
+
+  int index() const { return index_; }
+  CUstream stream() const { return stream_.get(); }
+
+  template <class Work>
+  double run(const Work& work, Clocking clocking, bool host_code) {
+    const bool timed = clocking != Clocking::none;
+    if (timed) {
+      if (host_code) api_.cuCtxResetPersistingL2Cache();
+      // Writing, unlike reading, leaves the cache as full of dirty lines as a preceding kernel would.
+      check_kernel(api_.cuMemsetD8Async(device_pointer(evictor_->address), 0x5a,
+                                        clocking == Clocking::cold ? evictor_->size : 4, stream()));
+      // Host code may use streams that do not wait for this one.
+      if (host_code) check_kernel(api_.cuCtxSynchronize());
+      timer_->start(stream());
+    }
+    const Stopwatch stopwatch;
+    work();
+    if (timed) timer_->stop(stream(), !host_code);
+    check_kernel(api_.cuCtxSynchronize());
+    const double on_host = stopwatch.microseconds();
+    const double on_device = timer_ ? timer_->collect_microseconds() : 0;
+    return timed && on_device > 0 ? on_device : on_host;
+  }
+
+  void zero(const Action& action) const {
+    check_kernel(api_.cuMemsetD8Async(action.operands[0].bits, 0, action.bytes, stream()));
+  }
+
+ private:
+  const Driver& api_ = driver();
+  int index_;
+  Context context_;
+  OwnedStream stream_;
+  std::unique_ptr<Block> evictor_;
+  std::unique_ptr<Timer> timer_;
+};
+
+class EntryModule : public Module {
+ public:
+  EntryModule(Station& station, const Binary& binary)
+      : station_(station),
+        library_(binary),
+        last_error_(reinterpret_cast<const char* (*)()>(library_.find("hone_last_error"))) {}
+
+  double run(std::vector<Action>& actions, Clocking clocking) override {
+    const auto work = [&] {
+      for (Action& action : actions)
+        action.kind == Step::Kind::zero ? station_.zero(action) : library_.call(action, station_.stream());
+    };
+    const double time = station_.run(work, clocking, true);
+    // A launch that was refused leaves no other trace.
+    if (const char* error = last_error_ != nullptr ? last_error_() : nullptr) {
+      if (std::string_view(error) == "out of memory") throw OutOfMemory("the kernel's allocation on the GPU failed");
+      throw KernelFailure(Verdict::crash, fmt::format("a launch or a call of the CUDA runtime failed: {}", error));
+    }
+    return time;
+  }
+
+ private:
+  Station& station_;
+  HostLibrary library_;
+  const char* (*last_error_)();
+};
+
+class LaunchModule : public Module {
+ public:
+  LaunchModule(Station& station, const Binary& binary) : station_(station), symbols_(binary.symbols) {
+    check_loading(api_.cuModuleLoadData(module_.slot(), binary.image.data()), "the module");
+    for (const Symbol& symbol : symbols_) {
+      CUfunction& function = functions_.emplace_back();
+      if (!symbol.is_function) continue;
+      check_loading(api_.cuModuleGetFunction(&function, module_.get(), symbol.name.c_str()), symbol.name);
+    }
+    allowed_shared_.resize(symbols_.size());
+  }
+
+  double run(std::vector<Action>& actions, Clocking clocking) override {
+    const auto work = [&] {
+      for (Action& action : actions) {
+        if (action.kind == Step::Kind::launch) launch(action);
+        if (action.kind == Step::Kind::zero) station_.zero(action);
+        if (action.kind == Step::Kind::constant) copy_constant(action);
+      }
+    };
+    try {
+      return station_.run(work, clocking, false);
+    } catch (const KernelFailure& failure) {
+      // Earlier steps must not run on into the next kernel's turn.
+      if (!failure.fatal) station_.run([] {}, Clocking::none, false);
+      throw;
+    }
+  }
+
+ private:
+  static void check_loading(CUresult result, const std::string& what) {
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) check_cuda(result, "load a kernel");
+    if (result != CUDA_SUCCESS)
+      throw KernelFailure(Verdict::build_error, fmt::format("{} does not load: {}", what, cuda_message(result)));
+  }
+
+  void launch(Action& action) {
+    CUfunction function = functions_.at(action.symbol);
+    const auto& [grid, block, shared] = std::tie(action.grid, action.block, action.bytes);
+    if (shared > allowed_shared_[action.symbol]) {
+      api_.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(shared));
+      allowed_shared_[action.symbol] = shared;
+    }
+    const CUresult result =
+        api_.cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared,
+                            station_.stream(), argument_pointers(action, nullptr).data(), nullptr);
+    if (result == CUDA_SUCCESS) return;
+    check_kernel(api_.cuCtxSynchronize());
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) check_cuda(result, "launch a kernel");
+    throw KernelFailure(Verdict::crash, fmt::format("{}: cannot launch: {}", to_string(symbols_[action.symbol].where),
+                                                    obstacle(action, result)));
+  }
+
+  std::string obstacle(const Action& action, CUresult result) const {
+    const auto attribute = [&](CUfunction_attribute which) {
+      int value = 0;
+      api_.cuFuncGetAttribute(&value, which, functions_[action.symbol]);
+      return static_cast<std::uint64_t>(value);
+    };
+    const double threads = 1.0 * action.block[0] * action.block[1] * action.block[2];
+    if (const std::uint64_t most = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+        threads > static_cast<double>(most)) {
+      return fmt::format("the block has {} threads, but with {} registers each and its launch bounds it can have {}",
+                         threads, attribute(CU_FUNC_ATTRIBUTE_NUM_REGS), most);
+    }
+    const std::uint64_t shared = action.bytes + attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+    const std::uint64_t room =
+        device_attribute(station_.index(), CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    if (shared > room) return fmt::format("the block needs {} bytes of shared memory, but can have {}", shared, room);
+    if (const unsigned rows = std::max(action.grid[1], action.grid[2]); rows > 65535) {
+      return fmt::format("the grid's y or z is {}, but can be at most 65535", rows);
+    }
+    return cuda_message(result);
+  }
+
+  void copy_constant(const Action& action) {
+    const Symbol& symbol = symbols_[action.symbol];
+    CUdeviceptr variable = 0;
+    std::size_t size = 0;
+    check_loading(api_.cuModuleGetGlobal(&variable, &size, module_.get(), symbol.name.c_str()), symbol.name);
+    if (size < action.bytes) {
+      throw KernelFailure(
+          Verdict::crash,
+          fmt::format("{}: the variable has {} bytes, but the tensor has {}; enlarge it or add a `require` line",
+                      to_string(symbol.where), size, action.bytes));
+    }
+    check_kernel(api_.cuMemcpyDtoDAsync(variable, action.operands[0].bits, action.bytes, station_.stream()));
+  }
+
+  const Driver& api_ = driver();
+  Station& station_;
+  std::vector<Symbol> symbols_;
+  OwnedModule module_;
+  std::vector<CUfunction> functions_;
+  std::vector<std::uint64_t> allowed_shared_;
+};
+
+class CudaRunner : public Runner {
+ public:
+  CudaRunner(int index, bool will_time) : station_(index, will_time) {}
+
+  std::unique_ptr<Block> map(const Descriptor& shared, std::size_t size, bool writable) override {
+    OwnedMemory memory;
+    check_cuda(driver().cuMemImportFromShareableHandle(memory.slot(), same_bits<void*>(std::intptr_t{shared.get()}),
+                                                       CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR),
+               "import memory");
+    return map_on_device(memory, size, station_.index(), writable, kGuardBytes);
+  }
+
+  std::unique_ptr<Block> exact_copy(const std::byte* from, std::size_t size) override {
+    std::unique_ptr<Block> block = allocate_on_device(size);
+    check_cuda(driver().cuMemcpyDtoDAsync(device_pointer(block->address), device_pointer(from), size, nullptr),
+               "copy memory");
+    check_cuda(driver().cuCtxSynchronize(), "copy memory");
+    return block;
+  }
+
+  std::unique_ptr<Module> load(const Binary& binary) override {
+    if (binary.host_code) return std::make_unique<EntryModule>(station_, binary);
+    return std::make_unique<LaunchModule>(station_, binary);
+  }
+
+ private:
+  Station station_;
+};
+
+}  // namespace
+
+std::unique_ptr<Runner> open_cuda_runner(int index, bool will_time) {
+  return std::make_unique<CudaRunner>(index, will_time);
+}
+
+}  // namespace hone

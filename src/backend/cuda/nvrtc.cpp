@@ -1,0 +1,157 @@
+#include <nvrtc.h>
+
+#include <algorithm>
+
+#include "backend/cuda/parts.hpp"
+#include "backend/cuda/toolkit.hpp"
+#include "backend/shim.hpp"
+#include "base/embedded.hpp"
+
+namespace hone {
+namespace {
+
+struct Nvrtc {
+  Library library{toolkit_library_names("nvrtc")};
+
+  HONE_IMPORT(nvrtcVersion);
+  HONE_IMPORT(nvrtcGetErrorString);
+  HONE_IMPORT(nvrtcCreateProgram);
+  HONE_IMPORT(nvrtcDestroyProgram);
+  HONE_IMPORT(nvrtcAddNameExpression);
+  HONE_IMPORT(nvrtcCompileProgram);
+  HONE_IMPORT(nvrtcGetLoweredName);
+  HONE_IMPORT(nvrtcGetProgramLogSize);
+  HONE_IMPORT(nvrtcGetProgramLog);
+  HONE_IMPORT(nvrtcGetCUBINSize);
+  HONE_IMPORT(nvrtcGetCUBIN);
+
+  /// As in 1209 for 12.9.
+  int version() const {
+    int major = 0;
+    int minor = 0;
+    nvrtcVersion(&major, &minor);
+    return 100 * major + minor;
+  }
+};
+
+const Nvrtc& nvrtc() {
+  try {
+    static const Nvrtc api;
+    return api;
+  } catch (const MachineFault& fault) {
+    throw MachineFault(
+        fmt::format("NVRTC does not load: {}; install the CUDA toolkit, or set CUDA_HOME", fault.what()));
+  }
+}
+
+/// What device code may include from the standard library: see standard.cuh.
+std::vector<Header> standard_headers() {
+  std::vector<Header> headers;
+  for (const std::string name :
+       {"assert", "float", "limits", "math", "stddef", "stdint", "stdio", "stdlib", "string"}) {
+    append(headers, {{name + ".h", ""}, {"c" + name, ""}});
+  }
+  append(headers,
+         {{"algorithm", ""}, {"cuda_runtime.h", ""}, {"cuda_runtime_api.h", ""}, {"device_launch_parameters.h", ""}});
+  for (const char* name : {"array", "limits", "type_traits", "utility"}) {
+    headers.push_back(
+        {name, fmt::format("#include <cuda/std/{}>\nnamespace std {{ using namespace cuda::std; }}\n", name)});
+  }
+  return headers;
+}
+
+Strings nvrtc_options(const BuildJob& job) {
+  Strings options = {"-arch=" + job.architecture, "-default-device"};
+  // Its own cache would start the driver, and write where a builder may not.
+  if (nvrtc().version() >= 1209) options.emplace_back("-no-cache");
+  if (std::ranges::none_of(job.flags.options, [](const std::string& flag) { return flag.find("std=") <= 2; })) {
+    options.emplace_back("-std=c++20");
+  }
+  for (const Strings& folders : {job.flags.include_folders, toolkit_include_folders()}) {
+    for (const std::string& folder : folders) options.push_back("-I" + folder);
+  }
+  for (const std::string& flag : job.flags.options) {
+    const bool nvcc_only = flag.starts_with("-O") || flag.find("expt-") <= 2 || flag.ends_with("extended-lambda");
+    if (!nvcc_only && !is_host_flag(flag)) options.push_back(flag);
+  }
+  return options;
+}
+
+class Program {
+ public:
+  Program(const std::string& source, const std::vector<Header>& headers) {
+    std::vector<const char*> names;
+    std::vector<const char*> texts;
+    for (const Header& header : headers) {
+      names.push_back(header.name.c_str());
+      texts.push_back(header.text.c_str());
+    }
+    check(nvrtc().nvrtcCreateProgram(&handle_, source.c_str(), "kernel.cu", static_cast<int>(names.size()),
+                                     texts.data(), names.data()));
+  }
+  Program(const Program&) = delete;
+  ~Program() { nvrtc().nvrtcDestroyProgram(&handle_); }
+
+  void ask_for(const Symbol& symbol) { check(nvrtc().nvrtcAddNameExpression(handle_, ("&" + symbol.name).c_str())); }
+
+  /// False if the source or its flags are at fault.
+  bool compile(const Strings& options) {
+    std::vector<const char*> pointers;
+    for (const std::string& option : options) pointers.push_back(option.c_str());
+    const nvrtcResult result = nvrtc().nvrtcCompileProgram(handle_, static_cast<int>(pointers.size()), pointers.data());
+    if (result == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE) throw MachineFault("NVRTC is broken: " + log());
+    return result == NVRTC_SUCCESS;
+  }
+
+  std::string lowered_name(const Symbol& symbol) const {
+    const char* name = nullptr;
+    nvrtc().nvrtcGetLoweredName(handle_, ("&" + symbol.name).c_str(), &name);
+    return name != nullptr ? name : "";
+  }
+
+  std::string log() const {
+    const std::string text = fetch(nvrtc().nvrtcGetProgramLogSize, nvrtc().nvrtcGetProgramLog);
+    return text.substr(0, text.find('\0'));
+  }
+
+  std::string cubin() const { return fetch(nvrtc().nvrtcGetCUBINSize, nvrtc().nvrtcGetCUBIN); }
+
+ private:
+  static void check(nvrtcResult result) {
+    if (result != NVRTC_SUCCESS)
+      throw MachineFault(fmt::format("NVRTC failed: {}", nvrtc().nvrtcGetErrorString(result)));
+  }
+
+  std::string fetch(decltype(&nvrtcGetCUBINSize) get_size, decltype(&nvrtcGetCUBIN) get_bytes) const {
+    std::size_t size = 0;
+    check(get_size(handle_, &size));
+    std::string bytes(size, '\0');
+    check(get_bytes(handle_, bytes.data()));
+    return bytes;
+  }
+
+  nvrtcProgram handle_ = nullptr;
+};
+
+}  // namespace
+
+Binary build_with_nvrtc(const BuildJob& job, const std::vector<Header>& headers) {
+  std::vector<Header> all_headers = standard_headers();
+  append(all_headers, headers);
+  Program program(shipped("src/backend/cuda/standard.cuh") + source_with_shim(job), all_headers);
+  for (const Symbol& symbol : job.symbols) {
+    if (!symbol.name.empty()) program.ask_for(symbol);
+  }
+  if (!program.compile(nvrtc_options(job))) return failed_binary(program.log());
+  Binary binary = finished_binary(job, program.cubin(), program.log());
+  for (Symbol& symbol : binary.symbols) {
+    if (!symbol.name.empty()) symbol.name = program.lowered_name(symbol);
+  }
+  return binary;
+}
+
+std::string nvrtc_version() { return fmt::format("{}.{}", nvrtc().version() / 100, nvrtc().version() % 100); }
+
+std::string nvrtc_path() { return nvrtc().library.path(); }
+
+}  // namespace hone

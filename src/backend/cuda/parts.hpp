@@ -1,0 +1,33 @@
+// The pieces that cuda.cpp puts together.
+#pragma once
+
+#include "backend/backend.hpp"
+
+namespace hone {
+
+std::unique_ptr<Device> open_cuda_device(const DeviceInfo& info, const fs::path& cache);
+std::unique_ptr<Runner> open_cuda_runner(int index, bool will_time);
+
+/// A header that exists only in memory.
+struct Header {
+  std::string name;
+  std::string text;
+};
+
+/// Builds the launch form into a cubin.
+Binary build_with_nvrtc(const BuildJob& job, const std::vector<Header>& headers = {});
+
+/// Builds sweeps.cu.
+Binary build_sweeps(const std::string& architecture);
+
+/// "13.0", and the library's file. Throws `MachineFault` if it does not load.
+std::string nvrtc_version();
+std::string nvrtc_path();
+
+/// Builds the entry form into a shared library.
+Binary build_with_nvcc(const BuildJob& job);
+
+/// Whether a flag of a `flags` line is for the host's compiler.
+bool is_host_flag(const std::string& flag);
+
+}  // namespace hone

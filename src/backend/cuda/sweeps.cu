@@ -1,0 +1,48 @@
+// A kernel for each of the judge's sweeps. Threads stride over the items with a tally each; warps merge theirs and
+// add them to the total.
+#include "backend/sweeps.hpp"
+
+using namespace hone;
+
+__device__ Tally from_lane(const Tally& own, int distance) {
+  struct Words {
+    Bits at[sizeof(Tally) / sizeof(Bits)];
+  } words = same_bits<Words>(own);
+  for (Bits& word : words.at) word = __shfl_xor_sync(~0u, word, distance);
+  return same_bits<Tally>(words);
+}
+
+__device__ void add_to_total(const Tally& tally, Tally* total) {
+  if (tally.count != 0) {
+    atomicAdd(&total->count, tally.count);
+    atomicMin(&total->first, tally.first);
+    atomicMax(&total->last, tally.last);
+    atomicMin(&total->first_column, tally.first_column);
+    atomicMax(&total->last_column, tally.last_column);
+  }
+  if (tally.unwritten != 0) atomicAdd(&total->unwritten, tally.unwritten);
+  if (tally.not_finite != 0) atomicAdd(&total->not_finite, tally.not_finite);
+  if (tally.digest != 0) atomicAdd(&total->digest, tally.digest);
+  if (tally.sum != 0) atomicAdd(&total->sum, tally.sum);
+  if (tally.squares != 0) atomicAdd(&total->squares, tally.squares);
+  if (tally.error_squares != 0) atomicAdd(&total->error_squares, tally.error_squares);
+  // Doubles that are not negative are ordered like their bits.
+  if (tally.peak != 0) atomicMax(reinterpret_cast<Bits*>(&total->peak), same_bits<Bits>(tally.peak));
+}
+
+template <class Work>
+__device__ void sweep(const Work& work, Bits items, Tally* total) {
+  Tally tally;
+#pragma unroll 1
+  for (Bits i = Bits{blockIdx.x} * blockDim.x + threadIdx.x; i < items; i += Bits{gridDim.x} * blockDim.x)
+    work(i, tally);
+  if constexpr (Work::kTallies) {
+#pragma unroll 1
+    for (int distance = 16; distance > 0; distance /= 2) tally.merge(from_lane(tally, distance));
+    if (threadIdx.x % 32 == 0) add_to_total(tally, total);
+  }
+}
+
+#define HONE_SWEEP_KERNEL(Work) \
+  extern "C" __global__ void sweep_##Work(Work work, Bits items, Tally* total) { sweep(work, items, total); }
+HONE_SWEEPS(HONE_SWEEP_KERNEL)

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <variant>
+
+#include "backend/sweeps.hpp"
+#include "base/descriptor.hpp"
+
+namespace hone {
+
+struct DeviceInfo {
+  /// As `--device` takes it: `cpu`, `cuda:0`.
+  std::string id;
+  std::string backend;
+  int index = 0;
+  bool is_gpu = false;
+  std::string name;
+  /// `sm_90`, `x86_64`.
+  std::string architecture;
+  /// Multiprocessors or cores.
+  int processors = 1;
+  std::size_t memory_bytes = 0;
+  /// The last level's.
+  std::size_t cache_bytes = 0;
+  /// The driver and compiler, in words.
+  std::string software;
+  /// Changes with anything in the hardware or software that could change a binary or a time.
+  std::string fingerprint;
+};
+
+/// Memory on a device. Its address means something only to that device, in this process.
+class Block {
+ public:
+  virtual ~Block() = default;
+
+  std::byte* address = nullptr;
+  std::size_t size = 0;
+  /// Lets a worker map the block, if it was allocated for that.
+  Descriptor descriptor;
+};
+
+using Sweep =
+    std::variant<Fill, Convert, Survey, AddSensitivity, ScaleSensitivity, AddNoise, AddMargin, Compare, Inspect>;
+
+/// The judge's side of a device. Operations take effect in order, but perhaps only by the next `settle`.
+/// Failures are `MachineFault`s.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+  virtual std::size_t free_bytes() = 0;
+
+  /// Memory that only the judge can reach.
+  virtual std::unique_ptr<Block> allocate(std::size_t size) = 0;
+
+  /// Memory for workers to map. `size` is a multiple of `page_size`.
+  virtual std::unique_ptr<Block> allocate_shared(std::size_t size) = 0;
+  virtual std::size_t page_size() const = 0;
+
+  virtual void set(std::byte* to, std::uint8_t value, std::size_t size) = 0;
+  virtual void copy(std::byte* to, const std::byte* from, std::size_t size) = 0;
+  virtual void upload(std::byte* to, const void* from, std::size_t size) = 0;
+  virtual void download(void* to, const std::byte* from, std::size_t size) = 0;
+  virtual Tally sweep(const Sweep& sweep, std::uint64_t items) = 0;
+
+  /// Finishes all work, so that a worker may start.
+  virtual void settle() = 0;
+
+  /// Empties the caches before a timed run, on devices where the worker does not do that itself.
+  virtual void chill() = 0;
+};
+
+}  // namespace hone

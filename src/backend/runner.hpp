@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+#include "backend/compiler.hpp"
+#include "backend/device.hpp"
+#include "trial/verdict.hpp"
+
+namespace hone {
+
+/// One argument of a launch or a call.
+struct Operand {
+  enum class Kind { value, buffer, stream };
+
+  Kind kind = Kind::value;
+  /// A value in the parameter's own type. A buffer's index in the call, which the worker turns into its address.
+  std::uint64_t bits = 0;
+};
+
+/// A kernel's step with every expression worked out.
+struct Action {
+  Step::Kind kind = Step::Kind::entry;
+  /// Its index among the binary's symbols.
+  std::size_t symbol = 0;
+  std::vector<Operand> operands;
+  std::array<unsigned, 3> grid = {1, 1, 1};
+  std::array<unsigned, 3> block = {1, 1, 1};
+  /// A launch's shared memory, or what `zero` and `constant` write.
+  std::uint64_t bytes = 0;
+};
+
+/// How a runner reports a kernel's fault to the worker's main loop, which turns it into a `Rejection`.
+class KernelFailure : public std::runtime_error {
+ public:
+  KernelFailure(Verdict verdict, const std::string& reason, bool fatal = false)
+      : runtime_error(reason), verdict(verdict), fatal(fatal) {}
+
+  Verdict verdict;
+  /// The process can run nothing more.
+  bool fatal;
+};
+
+/// Whether a run is timed, and on what state of the caches.
+enum class Clocking { none, cold, warm };
+
+/// A loaded binary.
+class Module {
+ public:
+  virtual ~Module() = default;
+
+  /// Performs the actions and waits for all work that they started. Returns the microseconds that they took.
+  virtual double run(std::vector<Action>& actions, Clocking clocking) = 0;
+};
+
+/// A worker's side of a device.
+class Runner {
+ public:
+  /// The unmapped space on each side of a mapping.
+  static constexpr std::size_t kGuardBytes = std::size_t{64} << 20;
+
+  virtual ~Runner() = default;
+
+  virtual std::unique_ptr<Block> map(const Descriptor& shared, std::size_t size, bool writable) = 0;
+
+  /// A copy in an allocation of exactly its size, whose bounds a sanitizer knows.
+  virtual std::unique_ptr<Block> exact_copy(const std::byte* from, std::size_t size) = 0;
+
+  virtual std::unique_ptr<Module> load(const Binary& binary) = 0;
+};
+
+}  // namespace hone

@@ -1,0 +1,160 @@
+#include "cli/assignment.hpp"
+
+#include <algorithm>
+
+#include "base/random.hpp"
+#include "report/table.hpp"
+#include "task/catalog.hpp"
+#include "task/directive.hpp"
+
+namespace hone {
+namespace {
+
+bool runs_on(const Kernel& kernel, const std::string& backend) {
+  const Backend* own = backend_for(kernel.language);
+  return own != nullptr && own->name() == backend;
+}
+
+Params parse_settings(const Strings& texts) {
+  Params settings;
+  for (const std::string& text : split(join(texts, ","), ',')) {
+    const Strings sides = split(text, '=');
+    if (sides.size() != 2 || !is_macro_value(trim(sides[1])))
+      throw BadInput({"--set"}, "'{}' is not MACRO=VALUE, as in BLOCK=128", printable(text));
+    // The last one wins.
+    settings.insert(settings.begin(), {std::string(trim(sides[0])), std::string(trim(sides[1]))});
+  }
+  return settings;
+}
+
+}  // namespace
+
+Assignment::Assignment(const Session& session)
+    : task(load_task(find_task_file(session.options.task, session.home.cache()), session.options.types)),
+      seed(session.options.seed.value_or(fresh_seed())),
+      options_(session.options) {
+  for (const std::string& name : options_.kernels) kernels.push_back(find_kernel(*task, name));
+  for (const std::string& text : options_.shapes) task->checked_shape(parse_shape(text, {"--shape"}), {"--shape"});
+  if (!options_.device.empty()) {
+    const DeviceInfo device = find_device(options_.device);
+    devices_[device.backend] = device;
+  }
+  if (kernels.empty()) choose_own_kernels();
+  if (!options_.settings.empty()) apply_settings();
+  for (const KernelRef& kernel : kernels) {
+    if (const Backend* backend = backend_for(kernel->language)) try_backend(*backend);
+  }
+  if (devices_.empty() && absences_.empty()) try_backend(*backends().back());
+  if (devices_.empty()) {
+    const auto& [backend, reason] = *absences_.begin();
+    throw MachineFault(
+        fmt::format("{} needs a {} device, and there is none: {}", printable(kernels.front()->name), backend, reason));
+  }
+}
+
+const DeviceInfo* Assignment::try_backend(const Backend& backend) {
+  const std::string name = backend.name();
+  if (options_.device.empty() && !devices_.contains(name) && !absences_.contains(name)) {
+    try {
+      devices_[name] = backend.find_devices().front();
+    } catch (const MachineFault& fault) {
+      absences_[name] = fault.what();
+    }
+  }
+  return devices_.contains(name) ? &devices_[name] : nullptr;
+}
+
+void Assignment::choose_own_kernels() {
+  const std::vector<KernelRef> own = own_kernels(*task);
+  for (const Backend* backend : backends()) {
+    std::ranges::copy_if(own, std::back_inserter(kernels),
+                         [&](const KernelRef& kernel) { return runs_on(*kernel, backend->name()); });
+    if (!kernels.empty() && try_backend(*backend) != nullptr) return;
+    kernels.clear();
+  }
+  if (own.empty() || !options_.device.empty()) {
+    throw BadInput(task->where, "the task's folder has no kernel{}; name one after the task",
+                   options_.device.empty() ? "" : " for " + options_.device);
+  }
+  kernels = own;  // the constructor explains why none can run
+}
+
+void Assignment::apply_settings() {
+  const Params settings = parse_settings(options_.settings);
+  Strings tuned;
+  bool all_read = true;
+  for (KernelRef& kernel : kernels) {
+    for (const Tunable& tunable : kernel->tunables) add_once(tuned, tunable.name);
+    all_read = all_read && kernel->problem.empty();
+    kernel = pin(kernel, settings);
+  }
+  for (const Param& setting : settings) {
+    if (all_read && !contains(tuned, setting.name)) {
+      throw BadInput({"--set"}, "no kernel has a `tune` line for '{}'{}", printable(setting.name),
+                     suggestion(setting.name, tuned));
+    }
+  }
+}
+
+const DeviceInfo& Assignment::device_for(const Kernel& kernel) const {
+  for (const auto& [backend, device] : devices_) {
+    if (runs_on(kernel, backend)) return device;
+  }
+  return devices_.begin()->second;
+}
+
+std::vector<Target> Assignment::targets_on(const DeviceInfo& device) const {
+  std::vector<Target> targets;
+  for (const std::string& text : options_.shapes)
+    targets.push_back({.shape = task->checked_shape(parse_shape(text, {}), {}), .where = {"--shape"}});
+  if (!targets.empty()) return targets;
+  const std::string kind = device.is_gpu ? "gpu" : "cpu";
+  std::ranges::copy_if(task->targets, std::back_inserter(targets),
+                       [&](const Target& target) { return target.on.empty() || target.on == kind; });
+  if (targets.empty())
+    throw BadInput(task->where, "the task has no shape for a {}; add one under [[shapes]], or pass --shape", kind);
+  return targets;
+}
+
+Request Assignment::request_on(const DeviceInfo& device) const {
+  return {.task = task,
+          .targets = targets_on(device),
+          .seed = seed,
+          .sanitize = options_.sanitize,
+          .timeout_s = options_.timeout_s};
+}
+
+std::vector<KernelRef> Assignment::baselines_on(const DeviceInfo& device) const {
+  std::vector<KernelRef> baselines = baseline_kernels(*task);
+  std::erase_if(baselines, [&](const KernelRef& kernel) { return !runs_on(*kernel, device.backend); });
+  return baselines;
+}
+
+void Assignment::annotate(Result& result) const {
+  for (const auto& [backend, reason] : absences_) {
+    const bool needs_it = std::ranges::any_of(kernels, [&, &name = backend](const KernelRef& kernel) {
+      return kernel->name == result.kernel && runs_on(*kernel, name);
+    });
+    if (needs_it && result.verdict == Verdict::unsupported)
+      result.reason = fmt::format("it needs a {} device, and there is none: {}", backend, reason);
+  }
+  if (!result.failure) return;
+  Strings command = {"hone",        options_.command == "check" ? "check" : "bench",
+                     options_.task, result.kernel,
+                     "--seed",      std::to_string(result.failure->seed)};
+  if (!result.failure->axes.empty()) append(command, {"--shape", to_string(result.failure->axes)});
+  for (const Param& param : result.params) append(command, {"--set", to_string(Params{param})});
+  for (const std::string& type : options_.types) append(command, {"--type", type});
+  for (const std::string& path : options_.allow_read) append(command, {"--allow-read", path});
+  if (!options_.device.empty()) append(command, {"--device", options_.device});
+  if (result.verdict == Verdict::timeout) append(command, {"--timeout", fmt::format("{}", options_.timeout_s)});
+  std::ranges::transform(command, command.begin(), shell_word);
+  result.failure->command = printable(join(command, " "));
+}
+
+int exit_status_for(const std::vector<Result>& results) {
+  if (std::ranges::any_of(results, [](const Result& result) { return result.verdict == Verdict::error; })) return 3;
+  return std::ranges::all_of(results, &Result::passed) ? 0 : 1;
+}
+
+}  // namespace hone

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "cli/session.hpp"
+
+namespace hone {
+
+/// The task and kernels that a command line names, and the devices that will run them.
+class Assignment {
+ public:
+  explicit Assignment(const Session& session);
+
+  TaskRef task;
+  /// With `--set` applied. If none were named, the task's own for the best device that has any.
+  std::vector<KernelRef> kernels;
+  std::uint64_t seed;
+
+  /// `--device`, or else the best device that can run the kernel. Where there is none, that of another kernel, on
+  /// which it will be `unsupported`.
+  const DeviceInfo& device_for(const Kernel& kernel) const;
+
+  /// Without candidates.
+  Request request_on(const DeviceInfo& device) const;
+
+  std::vector<KernelRef> baselines_on(const DeviceInfo& device) const;
+
+  /// Fills in the command that repeats a failure, and why a kernel's own back end is missing.
+  void annotate(Result& result) const;
+
+ private:
+  void choose_own_kernels();
+  void apply_settings();
+  const DeviceInfo* try_backend(const Backend& backend);
+  std::vector<Target> targets_on(const DeviceInfo& device) const;
+
+  const Options& options_;
+  /// By back end: the device to use, or why there is none.
+  std::map<std::string, DeviceInfo> devices_;
+  std::map<std::string, std::string> absences_;
+};
+
+/// 0 if all passed, 3 if the machine failed one, else 1.
+int exit_status_for(const std::vector<Result>& results);
+
+}  // namespace hone

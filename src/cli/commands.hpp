@@ -1,0 +1,13 @@
+// Each command returns the exit status.
+#pragma once
+
+#include "cli/session.hpp"
+
+namespace hone {
+
+/// `bench` is `check` with a clock.
+int run_check_or_bench(Session& session);
+int run_optimize(Session& session);
+int run_devices(Session& session);
+
+}  // namespace hone

@@ -1,0 +1,29 @@
+#include "cli/commands.hpp"
+#include "worker/confine.hpp"
+
+namespace hone {
+
+int run_devices(Session& session) {
+  DeviceListing listing{.missing_protections = missing_protections()};
+  if (!session.options.device.empty()) listing.devices.push_back({find_device(session.options.device)});
+  for (const Backend* backend : session.options.device.empty() ? backends() : std::vector<const Backend*>()) {
+    try {
+      for (const DeviceInfo& device : backend->find_devices()) listing.devices.push_back({device});
+    } catch (const MachineFault& fault) {
+      listing.missing.push_back({backend->name(), fault.what()});
+    }
+  }
+  for (DeviceListing::Present& device : listing.devices) {
+    try {
+      device.ceilings = Evaluator(device.info, session.store, 0, session.evaluator_settings({}))
+                            .ceilings(session.options.measure_again)
+                            .get();
+    } catch (const MachineFault& fault) {
+      device.problem = fault.what();
+    }
+  }
+  session.print(listing);
+  return listing.devices.empty() ? 3 : 0;
+}
+
+}  // namespace hone

@@ -1,0 +1,51 @@
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "base/interrupt.hpp"
+#include "cli/commands.hpp"
+#include "worker/confine.hpp"
+
+namespace hone {
+namespace {
+
+/// Every shared buffer is an open file.
+void allow_many_files() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 8192));
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int run(int argc, char** argv) {
+  const std::optional<Options> options = parse_options(argc, argv);
+  if (!options) return 0;
+  hide_own_memory();
+  allow_many_files();
+  catch_interrupts();
+  Session session(*options);
+  if (options->command == "optimize") return run_optimize(session);
+  return options->command == "devices" ? run_devices(session) : run_check_or_bench(session);
+}
+
+}  // namespace
+}  // namespace hone
+
+int main(int argc, char** argv) {
+  using namespace hone;
+  serve_if_child(argc, argv);
+  const auto fail = [&](int status, const std::exception& error) {
+    std::fputs(fmt::format("hone: {}\n", printable(error.what())).c_str(), stderr);
+    if (contains(Strings(argv, argv + argc), "--json")) std::fputs(error_as_json(error.what()).c_str(), stdout);
+    return status;
+  };
+  try {
+    return run(argc, argv);
+  } catch (const BadInput& error) {
+    return fail(2, error);
+  } catch (const Interrupted& error) {
+    return fail(130, error);
+  } catch (const std::exception& error) {
+    return fail(3, error);
+  }
+}

@@ -1,0 +1,122 @@
+#include "cli/options.hpp"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cmath>
+#include <map>
+
+#include "base/error.hpp"
+#include "task/catalog.hpp"
+#include "tune/strategy.hpp"
+
+namespace hone {
+namespace {
+
+std::uint64_t parse_whole(const std::string& text, const std::string& flag, std::uint64_t least) {
+  std::uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc() && end == text.data() + text.size() && value >= least) return value;
+  throw BadInput({flag}, "'{}' is not a whole number from {} up", printable(text), least);
+}
+
+void add_value(CLI::App& command, const std::string& flag, const std::string& form, const std::string& help,
+               const std::function<void(const std::string&)>& take) {
+  command.add_option_function<std::string>(flag, take, help)
+      ->type_name(form)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+void add_repeatable(CLI::App& command, const std::string& flag, const std::string& form, const std::string& help,
+                    Strings& values) {
+  command.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+CLI::App& add_command(CLI::App& app, Options& options, const std::string& name, const std::string& help,
+                      const std::string& example) {
+  CLI::App& command = *app.add_subcommand(name, help)->footer("Example: " + example);
+  command.callback([&options, name] { options.command = name; });
+  add_value(command, "--device", "cpu|cuda[:N]", "Where to run (default: the best that can)",
+            [&](auto& text) { options.device = text; });
+  command.add_flag("--json", options.json, "Print one JSON object");
+  command.add_flag("--verbose", options.verbose, "Log each step, with its time, on standard error");
+  add_value(command, "--store", "FILE", "The store (default: store.sqlite in HONE_HOME)",
+            [&](auto& text) { options.store = text; });
+  return command;
+}
+
+void add_judging_options(CLI::App& command, Options& options) {
+  command.add_option("TASK", options.task, "A folder, a task.toml, or one of " + join(shipped_task_names()))
+      ->type_name("")
+      ->required();
+  command.add_option("KERNEL", options.kernels, "Source files (default: the task's own)")->type_name("");
+  add_repeatable(command, "--shape", "AXIS=N,...", "Replaces the task's shapes; repeatable", options.shapes);
+  add_repeatable(command, "--set", "MACRO=VALUE", "Fixes a tuned macro; repeatable", options.settings);
+  add_repeatable(command, "--type", "T=TYPE", "Picks from the task's [types]", options.types);
+  add_value(command, "--seed", "N", "Repeats a run's inputs (default: fresh)",
+            [&](auto& text) { options.seed = parse_whole(text, "--seed", 0); });
+  add_value(command, "--timeout", "SECONDS", "For one run of a kernel (default: 30)",
+            [&](auto& text) { options.timeout_s = parse_seconds(text, "--timeout"); });
+  command.add_flag("--sanitize", options.sanitize, "Also run compute-sanitizer");
+  add_repeatable(command, "--allow-read", "PATH", "Lets compilers and kernels read it; repeatable", options.allow_read);
+}
+
+void add_search_options(CLI::App& command, Options& options) {
+  add_value(command, "--budget", "TIME", "For the search, as in 90s or 5m (default: 60s)",
+            [&](auto& text) { options.budget_s = parse_seconds(text, "--budget"); });
+  add_value(command, "--trials", "N", "Exactly N trials, or the whole space",
+            [&](auto& text) { options.trials = parse_whole(text, "--trials", 1); });
+  add_value(command, "--out", "DIR", "For the winner (default: hone-out/TASK)",
+            [&](auto& text) { options.out = text; });
+  options.strategy = strategy_names().front();
+  add_value(command, "--strategy", join(strategy_names(), "|"), "The order of trials",
+            [&](auto& text) { options.strategy = text; });
+}
+
+}  // namespace
+
+double parse_seconds(const std::string& text, const std::string& flag) {
+  static const std::map<std::string, double> kUnits = {{"", 1},   {"ms", 1e-3}, {"s", 1},
+                                                       {"m", 60}, {"min", 60},  {"h", 3600}};
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto unit = kUnits.find(std::string(trim(end)));
+  if (error == std::errc() && unit != kUnits.end() && value > 0 && std::isfinite(value)) return value * unit->second;
+  throw BadInput({flag}, "'{}' is not a time above zero; write it like 90s, 500ms, 5m or 1h", printable(text));
+}
+
+std::optional<Options> parse_options(int argc, char** argv) {
+  Options options;
+  CLI::App app("hone checks a compute kernel, measures it against the hardware's limit, and finds a faster one.",
+               "hone");
+  app.set_version_flag("--version", "hone " HONE_VERSION);
+  app.require_subcommand(1);
+  CLI::App& optimize = add_command(app, options, "optimize", "Find a faster kernel, and write it out",
+                                   "hone optimize rmsnorm --out fast");
+  add_judging_options(optimize, options);
+  add_search_options(optimize, options);
+  add_judging_options(add_command(app, options, "check", "Say whether kernels are right", "hone check softmax mine.cu"),
+                      options);
+  add_judging_options(add_command(app, options, "bench", "Check kernels, then time them",
+                                  "hone bench sgemm plain.cu mine.cu --shape m=512,n=512,k=4096"),
+                      options);
+  add_command(app, options, "devices", "List the devices and their measured ceilings", "hone devices")
+      .add_flag("--refresh", options.measure_again, "Measure the ceilings again");
+
+  const Strings commands = {"optimize", "check", "bench", "devices"};
+  if (argc > 1 && argv[1][0] != '-' && !contains(commands, argv[1])) {
+    throw BadInput({}, "unknown command '{}'{}", printable(argv[1]), suggestion(argv[1], commands));
+  }
+  try {
+    app.parse(argc, argv);
+    return options;
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    const bool in_command = argc > 1 && contains(commands, argv[1]);
+    throw BadInput({}, "{}; see `hone {}--help`", printable(error.what()),
+                   in_command ? std::string(argv[1]) + " " : "");
+  }
+}
+
+}  // namespace hone

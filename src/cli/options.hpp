@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/text.hpp"
+
+namespace hone {
+
+/// The command line, checked only for its form.
+struct Options {
+  std::string command;
+  std::string task;
+  Strings kernels;
+
+  std::string device;
+  bool json = false;
+  bool verbose = false;
+  std::optional<std::uint64_t> seed;
+  Strings settings;
+  Strings shapes;
+  Strings types;
+  double timeout_s = 30;
+  bool sanitize = false;
+  std::string store;
+  Strings allow_read;
+
+  std::optional<double> budget_s;
+  std::optional<std::size_t> trials;
+  std::string out;
+  std::string strategy;
+
+  bool measure_again = false;
+};
+
+/// Nothing if the arguments asked for help or the version, which has then been printed. Throws `BadInput`.
+std::optional<Options> parse_options(int argc, char** argv);
+
+/// `90`, `90s`, `500ms`, `2m`, `1h`.
+double parse_seconds(const std::string& text, const std::string& flag);
+
+}  // namespace hone

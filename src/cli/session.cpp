@@ -1,0 +1,35 @@
+#include "cli/session.hpp"
+
+#include "base/host.hpp"
+
+namespace hone {
+namespace {
+
+fs::path store_file(const Options& options, const Home& home) {
+  return options.store.empty() ? home.path() / "store.sqlite" : fs::path(options.store);
+}
+
+}  // namespace
+
+Session::Session(Options options)
+    : options(std::move(options)), store(store_file(this->options, home)), progress(this->options.verbose) {
+  if (!home.warning().empty()) warn(home.warning());
+}
+
+EvaluatorSettings Session::evaluator_settings(const fs::path& task_folder) {
+  const std::string store_path = fs::absolute(store_file(options, home));
+  Access access{.hidden = {home.path(), store_path, store_path + "-wal", store_path + "-shm"}};
+  if (!task_folder.empty()) access.readable.push_back(fs::canonical(task_folder));
+  const fs::path user_home = environment("HOME");
+  bool opens_user_home = false;
+  for (const std::string& path : options.allow_read) {
+    if (std::error_code ignored; !fs::exists(path, ignored))
+      throw BadInput({"--allow-read"}, "no such file or folder '{}'; check the path", printable(path));
+    access.readable.push_back(fs::canonical(path));
+    opens_user_home = opens_user_home || (!user_home.empty() && is_within(user_home, path));
+  }
+  if (user_home.is_absolute() && !opens_user_home) access.hidden.push_back(user_home);
+  return {home.cache(), access, [this](const std::string& text) { progress.show(text); }};
+}
+
+}  // namespace hone

@@ -1,0 +1,128 @@
+#include "judge/contestant.hpp"
+
+#include <algorithm>
+
+#include "judge/patience.hpp"
+
+namespace hone {
+namespace {
+
+Params params_for(const Request& request, const Candidate& candidate) {
+  if (candidate.params) return *candidate.params;
+  std::vector<Shape> shapes;
+  for (const Target& target : request.targets) shapes.push_back(target.shape);
+  return default_params(*request.task, *candidate.kernel, shapes);
+}
+
+}  // namespace
+
+std::variant<Program, Rejection> admit(const Request& request, const Candidate& candidate, const DeviceInfo& device,
+                                       Builders& builders) {
+  const Kernel& kernel = *candidate.kernel;
+  if (!kernel.problem.empty()) return Rejection{Verdict::build_error, kernel.problem};
+  if (const std::string obstacle = incompatibility(kernel, device); !obstacle.empty())
+    return Rejection{Verdict::unsupported, obstacle};
+  try {
+    Program program(request.task, candidate.kernel, params_for(request, candidate), device, builders);
+    for (const Target& target : request.targets) {
+      if (const Expression* unmet = program.excludes(target.shape)) {
+        return Rejection{Verdict::unsupported,
+                         fmt::format("{}: `require {}` excludes the target {}", to_string(unmet->where()),
+                                     unmet->text(), to_string(target.shape))};
+      }
+    }
+    return program;
+  } catch (const BadInput& error) {
+    return Rejection{Verdict::build_error, error.what()};
+  }
+}
+
+Contestant::Contestant(const Request& request, const Candidate& candidate, Site& site)
+    : result{.kernel = candidate.kernel->name, .params = candidate.params.value_or(Params()), .device = site.info().id},
+      request_(request),
+      site_(site) {
+  std::variant<Program, Rejection> admitted = admit(request, candidate, site.info(), site.builders());
+  if (const auto* rejection = std::get_if<Rejection>(&admitted)) {
+    reject(*rejection);
+    return;
+  }
+  result.params = program_.emplace(std::get<Program>(std::move(admitted))).params();
+  const Scope own = with_params({{"SM_COUNT", 0}}, *candidate.kernel, result.params);
+  for (const Expression& requirement : candidate.kernel->requirements) {
+    if (std::ranges::all_of(requirement.names(), [&](const std::string& name) { return own.contains(name); })) continue;
+    result.whole_domain = false;
+    result.not_checked.push_back(fmt::format("sizes that its `require {}` excludes", requirement.text()));
+  }
+}
+
+void Contestant::await_build(const Shape& shape) {
+  if (!standing()) return;
+  std::optional<Rejection> rejection;
+  for (Patience patience;
+       (rejection = program().check_build(shape)) && rejection->verdict == Verdict::error && patience.wait();) {
+  }
+  if (rejection) reject(*rejection);
+}
+
+Attempt Contestant::attempt(Frame& frame, const CaseRef& inputs, int turn, Clocking clocking, double timeout_s) {
+  for (Patience patience;;) {
+    Attempt attempt = attempt_once(frame, inputs, turn, clocking, timeout_s);
+    if (!attempt.rejection) return attempt;
+    frame.spoil();
+    if (attempt.rejection->verdict != Verdict::error) return attempt;
+    worker_.reset();
+    if (patience.wait()) continue;
+    settle_blame(*attempt.rejection);
+    return attempt;
+  }
+}
+
+Attempt Contestant::attempt_once(Frame& frame, const CaseRef& inputs, int turn, Clocking clocking, double timeout_s) {
+  if (!call_ || call_->buffers.front().block != frame.tensors().front().block) {  // no two live frames share a block
+    call_.reset();
+    std::variant<Call, Rejection> bound = program().call_at(frame.shape(), frame.tensors(), site_.kernel_arena());
+    if (const auto* rejection = std::get_if<Rejection>(&bound)) return {{*rejection}};
+    call_ = std::get<Call>(std::move(bound));
+  }
+  if (!worker_ || !worker_->alive()) worker_ = site_.worker_for(runs_host_code());
+  if (const std::optional<Rejection> rejection = worker_->prepare(*call_, timeout_s)) return {{rejection}};
+  frame.stage(inputs, call_->buffers, turn);
+  const Outcome outcome = site_.run(*worker_, *call_, clocking, timeout_s);
+  if (outcome.rejection) return {{outcome.rejection}};
+  return {frame.examine(call_->buffers, runs_host_code()), std::max(outcome.time_us, 1e-3), outcome.round_trip_us};
+}
+
+/// Host code can exhaust memory by itself, or claim that the machine failed. If that goes on in fresh workers while
+/// the judge sees memory to spare, the fault is the kernel's.
+void Contestant::settle_blame(Rejection& rejection) {
+  if (call_ && runs_host_code() && site_.device().free_bytes() > site_.info().memory_bytes / 2)
+    rejection.verdict = Verdict::crash;
+}
+
+void Contestant::observe(const Case& inputs, const Attempt& attempt) {
+  const auto [seed, digest] = std::exchange(last_seed_and_digest_, {inputs.seed, attempt.digest});
+  if (seed != inputs.seed) return;
+  result.repeatable = result.repeatable.value_or(true) && digest == attempt.digest;
+  if (digest == attempt.digest || !request_.task->deterministic) return;
+  reject({{Rejection{Verdict::violation,
+                     "two runs on equal inputs gave different bits, but the task is `deterministic`"}}},
+         inputs);
+}
+
+void Contestant::reject(const Rejection& rejection) {
+  result.verdict = rejection.verdict;
+  result.reason = rejection.reason;
+  result.log = rejection.log;
+  call_.reset();
+  worker_.reset();
+}
+
+void Contestant::reject(const Attempt& attempt, const Case& inputs) {
+  reject(attempt.rejection.value());
+  if (result.verdict == Verdict::error || result.verdict == Verdict::unsupported) return;
+  result.reason += fmt::format("{}{} on {} inputs", inputs.shape.empty() ? "" : ", at ", to_string(inputs.shape),
+                               inputs.distribution);
+  result.failure = {inputs.shape, inputs.distribution, request_.seed, attempt.mismatch};
+}
+
+}  // namespace hone

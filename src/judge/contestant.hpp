@@ -1,0 +1,64 @@
+#pragma once
+
+#include "judge/frame.hpp"
+#include "trial/request.hpp"
+
+namespace hone {
+
+/// One checked run.
+struct Attempt : Finding {
+  double time_us = 0;
+  double round_trip_us = 0;
+};
+
+/// The program for a candidate, or why there can be none: a fault in its lines, or a device or target that it excludes.
+std::variant<Program, Rejection> admit(const Request& request, const Candidate& candidate, const DeviceInfo& device,
+                                       Builders& builders);
+
+/// A candidate on its way through an evaluation: its program, its worker and its result so far.
+class Contestant {
+ public:
+  Contestant(const Request& request, const Candidate& candidate, Site& site);
+
+  Result result;
+
+  bool standing() const { return result.passed() && !retired_; }
+
+  /// Takes no further part, without having failed.
+  void retire() { retired_ = true; }
+
+  /// Only a standing contestant is sure to have a program.
+  Program& program() { return program_.value(); }
+  bool runs_host_code() const { return program_.value().kernel().runs_host_code(); }
+
+  /// Waits for the build, and rejects a kernel that has none or whose lines do not fit it.
+  void await_build(const Shape& shape);
+
+  /// Runs the kernel and judges the run, leaving the result alone. Faults of the machine are retried.
+  Attempt attempt(Frame& frame, const CaseRef& inputs, int turn, Clocking clocking, double timeout_s);
+
+  /// Notes whether a run on the same inputs as the one before gave the same bits.
+  void observe(const Case& inputs, const Attempt& attempt);
+
+  void reject(const Rejection& rejection);
+
+  /// Also says on which inputs.
+  void reject(const Attempt& attempt, const Case& inputs);
+
+  /// Lets go of the memory of the last shape.
+  void leave_frame() { call_.reset(); }
+
+ private:
+  Attempt attempt_once(Frame& frame, const CaseRef& inputs, int turn, Clocking clocking, double timeout_s);
+  void settle_blame(Rejection& rejection);
+
+  const Request& request_;
+  Site& site_;
+  std::optional<Program> program_;
+  std::shared_ptr<Worker> worker_;
+  std::optional<Call> call_;
+  bool retired_ = false;
+  std::pair<std::uint64_t, Bits> last_seed_and_digest_;
+};
+
+}  // namespace hone

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "judge/race.hpp"
+
+namespace hone {
+
+/// Hears what is being done, in a few words, for a progress line.
+using OnProgress = std::function<void(const std::string&)>;
+
+/// The steps from which each depth is made, applied to a few contestants at a time. A contestant that fails one
+/// takes no part in the later ones.
+class Exam {
+ public:
+  Exam(const Request& request, const std::vector<Candidate>& candidates, Site& site, Oracle& oracle,
+       OnProgress on_progress);
+
+  const Request& request;
+  Site& site;
+  Oracle& oracle;
+  std::deque<Contestant> contestants;
+  Strings warnings;
+  OnProgress progress;
+
+  /// Those still standing. With a shape, only those that accept it.
+  std::vector<Contestant*> field(const std::optional<Shape>& shape = std::nullopt);
+
+  /// Checks the field on each of the distributions at one shape, untimed. The first set is run twice.
+  void check(const Shape& shape, const std::vector<const Distribution*>& drawn);
+  void check(const std::vector<CaseRef>& sets);
+
+  /// Inputs on the mildest distribution that the reference can bear: as many sets as fit in `seconds` of its time,
+  /// but from `fewest` to `most`.
+  Course course_at(const Shape& shape, int fewest, int most, double seconds);
+
+  /// Times the field. The result has an entry for every contestant, empty for those that did not finish.
+  std::vector<Samples> time(const Course& course, const RaceRules& rules);
+
+  /// Adds to the lists of every standing contestant.
+  void note_checked(const std::string& what);
+  void note_not_checked(const std::string& what);
+
+  /// How many sets of inputs, and how many shapes, have been used.
+  std::size_t sets_used() const { return sets_used_; }
+  std::size_t shapes_used() const { return shapes_used_.size(); }
+
+ private:
+  /// Rejects the contestant, at the smallest shape where it can be made to fail in the same way.
+  void fail(Contestant& contestant, Attempt attempt, const Case& inputs);
+  void leave(const Shape& shape, std::size_t sets);
+
+  std::size_t sets_used_ = 0;
+  std::vector<Shape> shapes_used_;
+};
+
+/// Takes the contestants through the request's depth.
+void screen(Exam& exam);
+void confirm(Exam& exam);
+void gate(Exam& exam);
+
+}  // namespace hone

@@ -1,0 +1,131 @@
+#include "judge/judge.hpp"
+
+#include <algorithm>
+
+#include "judge/patience.hpp"
+#include "worker/confine.hpp"
+
+namespace hone {
+namespace {
+
+/// Each kernel with host code has a worker, and on a GPU a context, for as long as its group is judged.
+constexpr std::size_t kGroupSize = 12;
+
+bool needs_limits(const Request& request) { return request.timed && request.depth == Depth::confirm; }
+
+void drop_speedups(Result& result) {
+  result.speedup.reset();
+  for (Timing& timing : result.timings) timing.speedup.reset();
+}
+
+void require_memory(const Request& request, const Oracle& oracle, const DeviceInfo& device) {
+  for (const Target& target : request.targets) {
+    const double needed = oracle.bytes_needed(target.shape, 2);
+    if (needed < 0.9 * static_cast<double>(device.memory_bytes)) continue;
+    throw BadInput(target.where,
+                   "judging {} needs {} for its tensors and answers, but {} has {}; choose a smaller shape",
+                   to_string(target.shape), format_bytes(needed), device.id,
+                   format_bytes(static_cast<double>(device.memory_bytes)));
+  }
+}
+
+}  // namespace
+
+void prefetch_builds(const Request& request, const DeviceInfo& device, Builders& builders) {
+  for (const Candidate& candidate : request.candidates) {
+    std::variant<Program, Rejection> admitted = admit(request, candidate, device, builders);
+    if (auto* program = std::get_if<Program>(&admitted)) program->prefetch(request.targets.front().shape);
+  }
+}
+
+Judge::Judge(const DeviceInfo& device, Builders& builders, const fs::path& cache, const Access& access,
+             OnProgress on_progress)
+    : cache_(cache),
+      access_(access),
+      progress_(std::move(on_progress)),
+      site_(device, builders, cache, access),
+      ceilings_(site_, cache) {}
+
+Evaluation Judge::evaluate(const Request& request) {
+  adopt(request);
+  Evaluation whole;
+  const std::vector<Candidate>& all = request.candidates;
+  while (whole.results.size() < all.size()) {
+    // Every later group is timed beside the first kernel too.
+    const bool repeats_first = !whole.results.empty() && request.timed && whole.results.front().passed();
+    std::vector<Candidate> group(repeats_first ? 1 : 0, all.front());
+    for (std::size_t i = whole.results.size(); i < all.size() && group.size() < kGroupSize; ++i)
+      group.push_back(all[i]);
+    Evaluation part = evaluate_patiently(request, group);
+    if (!whole.results.empty() && !repeats_first) std::ranges::for_each(part.results, drop_speedups);
+    whole.results.insert(whole.results.end(), part.results.begin() + (repeats_first ? 1 : 0), part.results.end());
+    for (const std::string& warning : part.warnings) add_once(whole.warnings, warning);
+  }
+  append(whole.warnings, oracle_.value().warnings());
+  return whole;
+}
+
+Site& Judge::host() {
+  if (!site_.info().is_gpu) return site_;
+  return host_ ? *host_ : host_.emplace(find_device("cpu"), site_.builders(), cache_, access_);
+}
+
+void Judge::adopt(const Request& request) {
+  if (!oracle_ || oracle_->task().hash != request.task->hash) {
+    oracle_.emplace(
+        request.task, site_, [this]() -> Site& { return host(); }, request.targets.front().shape);
+  }
+  require_memory(request, *oracle_, site_.info());
+  oracle_->begin(request.seed, request.timeout_s);
+  if (needs_limits(request)) ceilings_.prefetch(*request.task, request.targets.front().shape);
+}
+
+Evaluation Judge::evaluate_patiently(const Request& request, const std::vector<Candidate>& candidates) {
+  for (Patience patience;;) {
+    try {
+      return evaluate_group(request, candidates);
+    } catch (const MachineFault& fault) {
+      oracle_.value().release_memory();
+      if (patience.wait()) continue;
+      Exam exam(request, candidates, site_, *oracle_, progress_);
+      Evaluation failed;
+      for (Contestant* contestant : exam.field()) contestant->reject({Verdict::error, fault.what()});
+      for (const Contestant& contestant : exam.contestants) failed.results.push_back(contestant.result);
+      return failed;
+    }
+  }
+}
+
+Evaluation Judge::evaluate_group(const Request& request, const std::vector<Candidate>& candidates) {
+  const Shape& first_shape = request.targets.front().shape;
+  // A screen is over in moments; its search has more to say.
+  const OnProgress progress = request.depth == Depth::screen ? [](const std::string&) {} : progress_;
+  Exam exam(request, candidates, site_, oracle_.value(), progress);
+  // Workers, the device and the builds all start side by side.
+  const std::vector<Contestant*> field = exam.field();
+  const auto own_workers = static_cast<std::size_t>(std::ranges::count_if(field, &Contestant::runs_host_code));
+  site_.start_spares(own_workers + (own_workers < field.size() && !site_.has_shared_worker() ? 1 : 0));
+  progress("building");
+  site_.device();
+  oracle_->await_reference(first_shape);
+  for (Contestant* contestant : field) contestant->await_build(first_shape);
+
+  if (request.depth == Depth::screen) screen(exam);
+  if (request.depth == Depth::confirm) confirm(exam);
+  if (request.depth == Depth::gate) gate(exam);
+
+  Evaluation evaluation{.warnings = exam.warnings};
+  for (Contestant& contestant : exam.contestants) {
+    Result& result = evaluation.results.emplace_back(contestant.result);
+    if (!result.passed()) result.timings.clear();
+    if (!needs_limits(request)) continue;
+    progress("measuring the hardware's limit");
+    for (Timing& timing : result.timings) timing.limit = ceilings_.limit(*request.task, timing.axes);
+  }
+  for (const std::string& protection : missing_protections())
+    evaluation.warnings.push_back("this system lacks " + protection);
+  if (request.depth == Depth::screen && own_workers > 0) site_.start_spares(1);
+  return evaluation;
+}
+
+}  // namespace hone

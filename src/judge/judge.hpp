@@ -1,0 +1,38 @@
+#pragma once
+
+#include "judge/exam.hpp"
+#include "measure/ceilings.hpp"
+
+namespace hone {
+
+/// Starts the builds that a request's candidates will need. Any thread may call it.
+void prefetch_builds(const Request& request, const DeviceInfo& device, Builders& builders);
+
+/// Turns requests into evaluations on one device. It never runs a candidate's code, and no candidate sees an answer.
+/// It belongs to the thread that made it.
+class Judge {
+ public:
+  Judge(const DeviceInfo& device, Builders& builders, const fs::path& cache, const Access& access,
+        OnProgress on_progress);
+
+  /// Throws `BadInput` if the task is at fault.
+  Evaluation evaluate(const Request& request);
+
+  Ceilings& ceilings() { return ceilings_; }
+
+ private:
+  Site& host();
+  void adopt(const Request& request);
+  Evaluation evaluate_patiently(const Request& request, const std::vector<Candidate>& candidates);
+  Evaluation evaluate_group(const Request& request, const std::vector<Candidate>& candidates);
+
+  fs::path cache_;
+  Access access_;
+  OnProgress progress_;
+  Site site_;
+  std::optional<Site> host_;
+  Ceilings ceilings_;
+  std::optional<Oracle> oracle_;
+};
+
+}  // namespace hone

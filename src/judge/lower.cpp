@@ -1,0 +1,107 @@
+#include "judge/lower.hpp"
+
+#include "base/embedded.hpp"
+
+namespace hone {
+namespace {
+
+/// Builds one stage's wrapper function together with the step that calls it.
+class StageWriter {
+ public:
+  StageWriter(const Task& task, const Kernel& file, const Stage& stage) : task_(task), file_(file), stage_(stage) {
+    Strings extents = {"1"};
+    for (const Index& index : stage.indices) extents.push_back(fmt::format("max(0, {})", index.extent.text()));
+    count_ = join(extents, " * ");
+    pass("long hone_count", count_);
+    for (const Index& index : stage.indices) pass("long hone_extent_" + index.name, index.extent.text());
+  }
+
+  std::string function(const std::string& name, bool gives_reason) {
+    Strings arguments;
+    for (const std::string& parameter : stage_.parameters) arguments.push_back(value_for(parameter));
+    std::string call = fmt::format("{}({})", stage_.function, join(arguments));
+    if (gives_reason) {
+      pass("char* hone_reason", kReasonBuffer);
+      call = fmt::format("hone_routine::keep_reason(hone_reason, {}, {})", kLongestReason, call);
+    }
+    return fmt::format("{}HONE_STAGE void {}({}) {{ HONE_EACH(hone_item, hone_count) {}; }}\n",
+                       line_marker(stage_.where), name, join(declarations_), call);
+  }
+
+  Step step(const std::string& name, Language language) const {
+    Step step{.symbol = name, .arguments = operands_, .where = stage_.where};
+    if (language != Language::cuda) return step;
+    // Items are often few and long, as rows are: small blocks spread them over all the multiprocessors.
+    step.kind = Step::Kind::launch;
+    step.grid = {Expression::parse(fmt::format("max(1, cdiv({}, 64))", count_), stage_.where), Expression(1),
+                 Expression(1)};
+    step.block = {Expression(64), Expression(1), Expression(1)};
+    return step;
+  }
+
+ private:
+  void pass(const std::string& declaration, const std::string& operand) {
+    declarations_.push_back(declaration);
+    operands_.push_back(Expression::parse(operand, stage_.where));
+  }
+
+  const Argument* tensor_called(const std::string& name) const {
+    if (const Argument* scratch = find_named(file_.scratch, name)) return scratch;
+    for (const std::string_view prefix : {"", "expected_", "initial_"}) {
+      const Argument* argument =
+          name.starts_with(prefix) ? find_named(task_.arguments, name.substr(prefix.size())) : nullptr;
+      if (argument != nullptr) return argument->is_tensor() ? argument : nullptr;
+    }
+    return nullptr;
+  }
+
+  /// The last index varies fastest.
+  std::string index_value(const Index& index) const {
+    std::string value = "hone_item";
+    for (const Index* later = &stage_.indices.back(); later != &index; --later)
+      value += " / hone_extent_" + later->name;
+    return &index == stage_.indices.data() ? value : value + " % hone_extent_" + index.name;
+  }
+
+  std::string value_for(const std::string& name) {
+    if (const Index* index = find_named(stage_.indices, name)) return index_value(*index);
+    std::string local = "hone_given_" + name;
+    if (const Argument* tensor = tensor_called(name)) {
+      pass("void* " + local, name);
+      return fmt::format("hone_routine::Tensor<{}>{{{}}}", is_floating(tensor->type) ? "real" : c_name(tensor->type),
+                         local);
+    }
+    if (!contains(task_.number_names(), name)) {
+      pass("const unsigned long* " + local, kSeedBuffer);
+      return "*" + local;
+    }
+    const Argument* scalar = find_named(task_.arguments, name);
+    pass((scalar != nullptr && is_floating(scalar->type) ? "double " : "long ") + local, name);
+    return local;
+  }
+
+  const Task& task_;
+  const Kernel& file_;
+  const Stage& stage_;
+  std::string count_;
+  Strings declarations_;
+  std::vector<Expression> operands_;
+};
+
+}  // namespace
+
+KernelRef lower(const Task& task, const Routine& routine, Language language, Type real, bool gives_reason) {
+  Kernel kernel = routine.file;
+  kernel.language = language;
+  kernel.source = fmt::format("{}using real = {};\n{}{}", shipped("src/judge/routine_prelude.hpp"), c_name(real),
+                              line_marker({kernel.name, 1}), kernel.source);
+  for (const Stage& stage : routine.stages) {
+    const std::string name = fmt::format("hone_stage_{}", kernel.steps.size());
+    StageWriter writer(task, routine.file, stage);
+    kernel.source += writer.function(name, gives_reason);
+    kernel.steps.push_back(writer.step(name, language));
+  }
+  return std::make_shared<Kernel>(std::move(kernel));
+}
+
+}  // namespace hone

@@ -1,0 +1,161 @@
+#include "judge/race.hpp"
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/random.hpp"
+
+namespace hone {
+namespace {
+
+/// Consecutive rounds on one set, so that its first use can be compared with repeats made moments later.
+constexpr int kRoundsPerVisit = 3;
+
+/// A first use counts as slow beyond this factor; this many slow ones in a row are no accident.
+constexpr double kSlowFirstUse = 1.05;
+constexpr std::size_t kConvincingFirstUses = 6;
+
+/// What the judge's clock may see beyond the worker's: waking it, a flush, and collecting the times.
+constexpr double kHonestOverheadUs = 1000;
+
+struct Lane {
+  Contestant* contestant;
+  Samples times;
+  Samples round_trips;
+  /// The indices in `times` of first uses of a set.
+  std::vector<std::size_t> first_uses;
+  double seconds = 0;
+  bool cut_off = false;
+
+  /// Every first use so far was slower than the repeats after it, and than most runs.
+  bool may_remember() const {
+    const auto is_slow = [&](std::size_t at) {
+      const auto repeats = times.begin() + static_cast<std::ptrdiff_t>(at) + 1;
+      if (repeats == times.end()) return false;
+      const double slowest_repeat = *std::max_element(repeats, std::min(repeats + kRoundsPerVisit - 1, times.end()));
+      return times[at] > kSlowFirstUse * std::max(slowest_repeat, quantile(times, 0.25));
+    };
+    return contestant->standing() && !first_uses.empty() && std::ranges::all_of(first_uses, is_slow);
+  }
+
+  bool is_precise() const {
+    const Interval time = median_interval(times);
+    return time.high - time.low < 0.004 * time.value;
+  }
+};
+
+class Race {
+ public:
+  Race(const std::vector<Contestant*>& contestants, Frame& frame, const RaceRules& rules, const OnFailure& on_failure)
+      : frame_(frame), rules_(rules), on_failure_(on_failure) {
+    for (Contestant* contestant : contestants) lanes_.push_back({contestant});
+  }
+
+  std::vector<Samples> run(const Course& course) {
+    for (Lane& lane : lanes_) warm_up(lane, course.sets.front(), !course.new_set);
+    for (std::size_t visits = 1; visits < course.sets.size() || wants_more(); ++visits) {
+      const bool is_new = visits < course.sets.size();
+      visit(course.sets[visits % course.sets.size()], is_new,
+            [&](const Lane& lane) { return has_time(lane) || (is_new && visits == 1); });
+    }
+    if (course.new_set) watch_first_uses(course);
+    std::vector<Samples> times;
+    for (const Lane& lane : lanes_) times.push_back(lane.contestant->standing() ? counted_times(lane) : Samples());
+    return times;
+  }
+
+ private:
+  bool has_time(const Lane& lane) const {
+    return lane.contestant->standing() && !lane.cut_off && (lane.times.empty() || lane.seconds < rules_.seconds_each);
+  }
+
+  bool wants_more() const {
+    return std::ranges::any_of(lanes_, [&](const Lane& lane) {
+      const std::size_t rounds = lane.times.size();
+      return has_time(lane) && (rounds < rules_.fewest_rounds || (rounds < rules_.most_rounds && !lane.is_precise()));
+    });
+  }
+
+  void take_sample(Lane& lane, const CaseRef& set) {
+    const Stopwatch stopwatch;
+    const Attempt attempt =
+        lane.contestant->attempt(frame_, set, static_cast<int>(lane.times.size()), Clocking::cold, rules_.timeout_s);
+    if (attempt.rejection) return on_failure_(*lane.contestant, attempt, *set);
+    lane.contestant->observe(*set, attempt);
+    lane.times.push_back(attempt.time_us);
+    lane.round_trips.push_back(attempt.round_trip_us);
+    lane.seconds += stopwatch.seconds();
+    lane.cut_off = std::ranges::min(lane.times) > rules_.cutoff_us;
+  }
+
+  /// The first run pays for page faults and loading, and is thrown away; unless it `may_count`, and is so slow that
+  /// those cannot matter.
+  void warm_up(Lane& lane, const CaseRef& set, bool may_count) {
+    take_sample(lane, set);
+    if (lane.times.empty()) return;
+    if (may_count && lane.times[0] > std::min(3 * rules_.cutoff_us, 1e6 * rules_.seconds_each)) return;
+    lane = {lane.contestant};
+  }
+
+  template <class Filter>
+  void visit(const CaseRef& set, bool is_new, const Filter& takes_part) {
+    std::vector<Lane*> running;
+    for (Lane& lane : lanes_) {
+      if (lane.contestant->standing() && takes_part(lane)) running.push_back(&lane);
+    }
+    for (int round = 0; round < kRoundsPerVisit && !running.empty(); ++round) {
+      // No kernel is always first, or always follows the same one.
+      random_.shuffle(running);
+      for (Lane* lane : running) {
+        if (is_new && round == 0) lane->first_uses.push_back(lane->times.size());
+        take_sample(*lane, set);
+      }
+      std::erase_if(running, [&](const Lane* lane) {
+        return !lane->contestant->standing() || lane->cut_off || (round > 0 && lane->seconds > 2 * rules_.seconds_each);
+      });
+    }
+  }
+
+  void watch_first_uses(const Course& course) {
+    const auto undecided = [](const Lane& lane) {
+      return lane.may_remember() && lane.first_uses.size() < kConvincingFirstUses;
+    };
+    while (std::ranges::any_of(lanes_, undecided)) {
+      const CaseRef set = course.new_set();
+      if (!set) break;
+      visit(set, true, undecided);
+    }
+  }
+
+  /// The times, after the two ways in which a kernel could have made them too small.
+  static Samples counted_times(const Lane& lane) {
+    Samples times = lane.times;
+    Strings& notes = lane.contestant->result.notes;
+    Samples unexplained;
+    for (std::size_t i = 0; i < times.size(); ++i) unexplained.push_back(lane.round_trips[i] - 1.05 * times[i]);
+    if (lane.contestant->runs_host_code() && times.size() >= 2 && std::ranges::min(unexplained) > kHonestOverheadUs) {
+      add_once(notes, "its runs take much longer on the judge's clock than on the worker's, so the judge's counts");
+      times = lane.round_trips;
+    }
+    if (!lane.may_remember()) return times;
+    add_once(notes, "it is faster on inputs that it has seen before, so only its first runs on each count");
+    Samples first_times;
+    for (const std::size_t at : lane.first_uses) first_times.push_back(times[at]);
+    return first_times;
+  }
+
+  Frame& frame_;
+  const RaceRules& rules_;
+  const OnFailure& on_failure_;
+  std::vector<Lane> lanes_;
+  Random random_{0};
+};
+
+}  // namespace
+
+std::vector<Samples> race(const std::vector<Contestant*>& contestants, Frame& frame, const Course& course,
+                          const RaceRules& rules, const OnFailure& on_failure) {
+  return Race(contestants, frame, rules, on_failure).run(course);
+}
+
+}  // namespace hone

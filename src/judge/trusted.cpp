@@ -1,0 +1,39 @@
+#include "judge/trusted.hpp"
+
+namespace hone {
+
+Trusted::Trusted(const TaskRef& task, const KernelRef& kernel, std::string role, Site& site, const Shape& first_shape)
+    : program_(task, kernel, default_params(*task, *kernel, {first_shape}), site.info(), site.builders()),
+      role_(std::move(role)),
+      site_(site) {
+  program_.prefetch(first_shape);
+  site_.trusted_worker();
+}
+
+std::optional<Rejection> Trusted::build_failure(const Shape& shape) { return program_.check_build(shape); }
+
+void Trusted::run(const Shape& shape, const Buffers& buffers, double timeout_s) {
+  const std::variant<Call, Rejection> bound = program_.call_at(shape, buffers, site_.trusted_arena());
+  if (const auto* rejection = std::get_if<Rejection>(&bound)) fail(*rejection, shape);
+  const Call& call = std::get<Call>(bound);
+  for (std::size_t i = buffers.size(); i < call.buffers.size(); ++i) {
+    site_.device().set(call.buffers[i].data(), kUnwrittenByte, call.buffers[i].size());
+  }
+  Worker& worker = site_.trusted_worker();
+  std::optional<Rejection> rejection = worker.prepare(call, timeout_s);
+  if (!rejection) rejection = site_.run(worker, call, Clocking::none, timeout_s).rejection;
+  if (rejection) fail(*rejection, shape);
+}
+
+void Trusted::fail(const Rejection& rejection, const Shape& shape) const {
+  const std::string& reason = rejection.reason;
+  if (rejection.verdict == Verdict::error) throw MachineFault(reason);
+  if (rejection.verdict == Verdict::build_error)
+    throw BadInput({}, "{}; the task's {} must build, so correct it", reason, role_);
+  throw BadInput({program_.kernel().name, program_.kernel().steps.front().where.line}, "the {} failed at {}: {}; {}",
+                 role_, to_string(shape), reason,
+                 rejection.verdict == Verdict::timeout ? "make it faster, choose a smaller shape or raise --timeout"
+                                                       : "correct it, or narrow the axes or the [inputs]");
+}
+
+}  // namespace hone

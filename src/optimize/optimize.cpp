@@ -1,0 +1,161 @@
+#include "optimize/optimize.hpp"
+
+#include <algorithm>
+
+#include "base/hash.hpp"
+
+namespace hone {
+namespace {
+
+constexpr std::size_t kFinalistsPerRound = 4;
+
+/// A finalist is within this factor of the round's best: a screen's time is not wrong by more.
+constexpr double kFinalistMargin = 1.25;
+
+/// After this many of a kernel's trials have fallen, the fault is taken to be the kernel's and not its params'.
+constexpr int kMostFallenPerKernel = 12;
+
+/// A start that takes longer for one run is not timed again.
+constexpr double kSlowestToRaceUs = 3e6;
+
+class Finals {
+ public:
+  Finals(Evaluator& evaluator, const Request& base, const std::vector<KernelRef>& baselines, SearchOutcome search)
+      : evaluator_(evaluator), base_(base), baselines_(baselines), outcome_{.search = std::move(search)} {
+    const std::vector<Trial>& trials = outcome_.search.trials;
+    outcome_.start = trials.front();
+    outcome_.warnings = outcome_.search.warnings;
+    std::copy_if(trials.begin() + 1, trials.end(), std::back_inserter(waiting_),
+                 [](const Trial& trial) { return trial.result.passed(); });
+    std::ranges::stable_sort(waiting_, {}, [&](const Trial& trial) { return score(trial.result); });
+    const Result& start = outcome_.start.result;
+    races_start_ = start.passed() && (score(start) < kSlowestToRaceUs || waiting_.empty() ||
+                                      score(start) < 2 * score(waiting_.front().result));
+  }
+
+  Optimization run() && {
+    while (!outcome_.winner && (races_start_ || !waiting_.empty()) && play_round()) {
+    }
+    if (!outcome_.winner && outcome_.start.result.passed()) settle_for_start();
+    return std::move(outcome_);
+  }
+
+ private:
+  double score(const Result& result) const { return score_of(result, base_.targets); }
+
+  /// Each depth has a seed of its own, so that no kernel meets inputs that it has seen.
+  std::vector<Result> evaluate(std::vector<Candidate> candidates, Depth depth) {
+    Request request = base_;
+    request.candidates = std::move(candidates);
+    request.depth = depth;
+    request.seed = derive_seed(base_.seed, depth == Depth::gate ? "gate" : "confirm") >> 11;
+    const Evaluation evaluation = evaluator_.submit(request).get();
+    for (const std::string& warning : evaluation.warnings) add_once(outcome_.warnings, warning);
+    return evaluation.results;
+  }
+
+  std::vector<Trial> next_finalists() {
+    std::vector<Trial> finalists;
+    for (; !waiting_.empty() && finalists.size() < kFinalistsPerRound; waiting_.pop_front()) {
+      const Trial& next = waiting_.front();
+      if (!finalists.empty() && score(next.result) > kFinalistMargin * score(finalists.front().result)) break;
+      if (races_start_ && score(next.result) > kFinalistMargin * score(outcome_.start.result)) break;
+      if (fallen_[next.kernel.get()] < kMostFallenPerKernel) finalists.push_back(next);
+    }
+    return finalists;
+  }
+
+  void confirm(std::vector<Trial>& finalists) {
+    std::vector<Candidate> candidates;
+    if (races_start_) candidates.push_back(outcome_.start.candidate());
+    for (const Trial& finalist : finalists) candidates.push_back(finalist.candidate());
+    for (const KernelRef& baseline : baselines_) candidates.push_back({baseline});
+    std::vector<Result> results = evaluate(candidates, Depth::confirm);
+    if (!races_start_) std::ranges::for_each(results, [&](Result& result) { compare_with_screened_start(result); });
+
+    auto result = results.begin();
+    if (races_start_) outcome_.start.result = *result++;
+    races_start_ = races_start_ && outcome_.start.result.passed();
+    for (Trial& finalist : finalists) finalist.result = *result++;
+    outcome_.baselines.assign(result, results.end());
+    outcome_.finalists.clear();
+    for (const Trial& finalist : finalists) {
+      finalist.result.passed() ? outcome_.finalists.push_back(finalist.result) : fall(finalist, finalist.result);
+    }
+  }
+
+  /// The start was too slow to race, so its times from the search stand in, if it has any.
+  void compare_with_screened_start(Result& result) const {
+    const Result& start = outcome_.start.result;
+    const bool comparable = start.passed() && result.passed();
+    std::vector<Comparison> comparisons;
+    for (std::size_t i = 0; i < result.timings.size(); ++i) {
+      Timing& timing = result.timings[i];
+      timing.speedup = comparable ? std::optional(start.timings[i].time_us.value / timing.time_us.value) : std::nullopt;
+      if (comparable)
+        comparisons.push_back({{start.timings[i].time_us.value}, {timing.time_us.value}, base_.targets[i].weight});
+    }
+    result.speedup = comparable ? std::optional(Speedup{start.kernel, speedup_of(comparisons)}) : std::nullopt;
+  }
+
+  /// Returns whether a finalist fell, so that the next ones deserve a round.
+  bool play_round() {
+    std::vector<Trial> finalists = next_finalists();
+    if (finalists.empty() && !races_start_) return false;
+    const std::size_t fallen_before = outcome_.fallen.size();
+    confirm(finalists);
+    std::erase_if(finalists, [](const Trial& trial) {
+      return !trial.result.passed() || (trial.result.speedup && !is_faster(trial.result.speedup->ratio));
+    });
+    std::ranges::sort(finalists, {}, [&](const Trial& trial) { return score(trial.result); });
+    outcome_.improved =
+        std::ranges::any_of(finalists, [&](const Trial& finalist) { return passes_gate(finalist, races_start_); });
+    return (outcome_.fallen.size() > fallen_before || !races_start_) && !waiting_.empty();
+  }
+
+  void settle_for_start() {
+    if (!races_start_) {
+      races_start_ = true;
+      std::vector<Trial> none;
+      confirm(none);
+    }
+    if (outcome_.start.result.passed()) passes_gate(outcome_.start, false);
+  }
+
+  bool passes_gate(const Trial& trial, bool beside_start) {
+    std::vector<Candidate> candidates(beside_start ? 1 : 0, outcome_.start.candidate());
+    candidates.push_back(trial.candidate());
+    const Result result = evaluate(candidates, Depth::gate).back();
+    if (result.passed()) {
+      outcome_.winner = trial;
+      outcome_.held_out = result;
+    } else {
+      fall(trial, result);
+    }
+    return result.passed();
+  }
+
+  void fall(const Trial& trial, const Result& result) {
+    ++fallen_[trial.kernel.get()];
+    outcome_.fallen.push_back(result);
+  }
+
+  Evaluator& evaluator_;
+  const Request& base_;
+  const std::vector<KernelRef>& baselines_;
+  Optimization outcome_;
+  /// The trials that passed their screen, the fastest first.
+  std::deque<Trial> waiting_;
+  std::map<const Kernel*, int> fallen_;
+  bool races_start_ = false;
+};
+
+}  // namespace
+
+Optimization optimize(Evaluator& evaluator, const Request& base, const std::vector<KernelRef>& kernels,
+                      const std::vector<KernelRef>& baselines, const SearchLimits& limits,
+                      const OnProgress& on_progress) {
+  return Finals(evaluator, base, baselines, search(evaluator, base, kernels, limits, on_progress)).run();
+}
+
+}  // namespace hone

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "optimize/search.hpp"
+
+namespace hone {
+
+struct Optimization {
+  SearchOutcome search;
+  /// The first kernel with its defaults, from its deepest evaluation at the targets.
+  Trial start;
+  /// Confirmed, and through the gate. It is the start itself if nothing beat that. Nothing if no kernel was accepted.
+  std::optional<Trial> winner;
+  bool improved = false;
+  /// The winner's result at the gate.
+  std::optional<Result> held_out;
+  /// Timed beside the winner.
+  std::vector<Result> finalists;
+  std::vector<Result> baselines;
+  /// Finalists that failed to be confirmed or at the gate.
+  std::vector<Result> fallen;
+  Strings warnings;
+};
+
+/// The main job: searches the kernels' spaces, times the best trials again beside the start and the baselines, and
+/// sends them to the gate, the fastest first, until one passes.
+Optimization optimize(Evaluator& evaluator, const Request& base, const std::vector<KernelRef>& kernels,
+                      const std::vector<KernelRef>& baselines, const SearchLimits& limits,
+                      const OnProgress& on_progress);
+
+}  // namespace hone

@@ -1,0 +1,64 @@
+// What each command has to say, ready to be written as text or as JSON.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "optimize/optimize.hpp"
+
+namespace hone {
+
+struct RunHeading {
+  std::string task;
+  std::vector<DeviceInfo> devices;
+  std::uint64_t seed = 0;
+  Strings warnings;
+};
+
+/// `check` and `bench`.
+struct Judgement {
+  RunHeading heading;
+  std::vector<Result> results;
+  std::vector<Result> baselines;
+};
+
+struct OptimizeSummary {
+  RunHeading heading;
+  Optimization optimization;
+  double seconds = 0;
+  fs::path winner_file;
+  /// The start, for the sizes that the winner's `require` lines exclude.
+  fs::path fallback_file;
+};
+
+struct DeviceListing {
+  struct Present {
+    DeviceInfo info;
+    std::map<std::string, double> ceilings;
+    /// Why there are no ceilings.
+    std::string problem;
+  };
+  struct Missing {
+    std::string backend;
+    std::string reason;
+  };
+
+  std::vector<Present> devices;
+  std::vector<Missing> missing;
+  Strings missing_protections;
+};
+
+std::string as_text(const Judgement& judgement);
+std::string as_text(const OptimizeSummary& summary);
+std::string as_text(const DeviceListing& listing);
+
+std::string as_json(const Judgement& judgement);
+std::string as_json(const OptimizeSummary& summary);
+std::string as_json(const DeviceListing& listing);
+std::string error_as_json(const std::string& message);
+
+/// For each kernel and verdict among the search's rejected trials: the first such result, and how many there were.
+std::vector<std::pair<Result, std::size_t>> rejected_trials(const SearchOutcome& search);
+
+}  // namespace hone

@@ -1,0 +1,94 @@
+#include <nlohmann/json.hpp>
+
+#include "report/summary.hpp"
+#include "trial/json.hpp"
+
+namespace hone {
+namespace {
+
+Json document() { return {{"schema", 1}}; }
+
+std::string finished(const Json& json) { return to_text(json, 2) + '\n'; }
+
+Json records(const std::vector<Result>& results) {
+  Json list = Json::array();
+  for (const Result& result : results) list.push_back(to_json(result));
+  return list;
+}
+
+Json describe(const DeviceInfo& device) {
+  return {{"id", device.id},
+          {"name", device.name},
+          {"architecture", device.architecture},
+          {"processors", device.processors},
+          {"memory_bytes", device.memory_bytes},
+          {"cache_bytes", device.cache_bytes},
+          {"software", device.software}};
+}
+
+Json document(const RunHeading& heading) {
+  Json json = document();
+  json.update(
+      {{"task", heading.task}, {"seed", heading.seed}, {"devices", Json::array()}, {"warnings", heading.warnings}});
+  for (const DeviceInfo& device : heading.devices) json["devices"].push_back(describe(device));
+  return json;
+}
+
+}  // namespace
+
+std::string as_json(const Judgement& judgement) {
+  Json json = document(judgement.heading);
+  json["results"] = records(judgement.results);
+  json["baselines"] = records(judgement.baselines);
+  return finished(json);
+}
+
+std::string as_json(const OptimizeSummary& summary) {
+  const Optimization& outcome = summary.optimization;
+  Json json = document(summary.heading);
+  Json& winner = json["winner"];
+  if (outcome.winner) {
+    winner["file"] = summary.winner_file.string();
+    if (!summary.fallback_file.empty()) winner["fallback_file"] = summary.fallback_file.string();
+    winner.update(to_json(outcome.winner->result));
+    winner["held_out"] = to_json(outcome.held_out.value());
+  }
+  Json rejected = records(outcome.fallen);
+  for (const auto& [result, count] : rejected_trials(outcome.search)) {
+    rejected.push_back(to_json(result));
+    rejected.back()["trials"] = count;
+  }
+  json.update({{"improved", outcome.improved},
+               {"start", to_json(outcome.start.result)},
+               {"finalists", records(outcome.finalists)},
+               {"baselines", records(outcome.baselines)},
+               {"rejected", rejected},
+               {"trials", outcome.search.trials.size()},
+               {"resumed", outcome.search.resumed},
+               {"complete", outcome.search.complete},
+               {"seconds", summary.seconds}});
+  return finished(json);
+}
+
+std::string as_json(const DeviceListing& listing) {
+  Json json = document();
+  json.update(
+      {{"devices", Json::array()}, {"missing", Json::array()}, {"missing_protections", listing.missing_protections}});
+  for (const DeviceListing::Present& device : listing.devices) {
+    Json entry = describe(device.info);
+    entry["ceilings"] = device.ceilings;
+    if (!device.problem.empty()) entry["problem"] = device.problem;
+    json["devices"].push_back(entry);
+  }
+  for (const auto& [backend, reason] : listing.missing)
+    json["missing"].push_back({{"backend", backend}, {"reason", reason}});
+  return finished(json);
+}
+
+std::string error_as_json(const std::string& message) {
+  Json json = document();
+  json["error"] = message;
+  return finished(json);
+}
+
+}  // namespace hone

@@ -1,0 +1,217 @@
+#include <algorithm>
+
+#include "report/summary.hpp"
+#include "report/table.hpp"
+
+namespace hone {
+namespace {
+
+/// A result with the word, if any, that says what part it plays.
+struct Row {
+  std::string role;
+  const Result* result;
+};
+
+std::string label(const Result& result) {
+  return printable(result.params.empty() ? result.kernel : result.kernel + " " + to_string(result.params));
+}
+
+std::string heading_text(const RunHeading& heading) {
+  Strings devices;
+  for (const DeviceInfo& device : heading.devices) devices.push_back(fmt::format("{} ({})", device.id, device.name));
+  return fmt::format("{} on {}, seed {}\n", printable(heading.task), join(devices, " and "), heading.seed);
+}
+
+std::string detail(std::string_view title, const std::string& text) {
+  return text.empty() ? "" : fmt::format("    {}{}\n", title, text);
+}
+
+std::string log_excerpt(const std::string& log) {
+  constexpr std::size_t kMostLines = 12;
+  const Strings lines = split(trim(log), '\n');
+  std::string text;
+  for (std::size_t i = 0; i < std::min(lines.size(), kMostLines); ++i)
+    text += detail("| ", printable(lines[i].substr(0, 200)));
+  return lines.size() > kMostLines ? text + detail("| ", "(--json has the rest)") : text;
+}
+
+std::string rejection_text(const Result& result) {
+  return detail("", result.reason) + detail("repeat: ", result.failure ? result.failure->command : "") +
+         log_excerpt(result.log);
+}
+
+std::string coverage_text(const Result& result) {
+  Strings checked = result.checked;
+  if (result.repeatable)
+    checked.emplace_back(*result.repeatable ? "equal inputs gave equal bits" : "equal inputs gave different bits");
+  return detail("checked: ", join(checked, "; ")) + detail("not checked: ", join(result.not_checked, "; "));
+}
+
+std::string speedup_text(const Interval& ratio) {
+  return fmt::format("{:.2f}x ({:.2f} to {:.2f})", ratio.value, ratio.low, ratio.high);
+}
+
+std::string comparison_text(const Speedup& speedup) {
+  const char* verb = is_faster(speedup.ratio)   ? "faster than"
+                     : is_slower(speedup.ratio) ? "slower than"
+                                                : "no different from";
+  return fmt::format("{} {}: {}", verb, printable(speedup.over), speedup_text(speedup.ratio));
+}
+
+Strings timing_cells(const Row& row, const Timing& timing) {
+  const double time = timing.time_us.value;
+  const Limit limit = timing.limit.value_or(Limit());
+  const auto rate = [&](double work, const char* unit) { return work > 0 ? format_rate(work / time * 1e6, unit) : ""; };
+  return {row.role,
+          label(*row.result),
+          format_time(time),
+          timing.limit ? fmt::format("{:.0f}%", 100 * limit.time_us / time) : "",
+          limit.ceiling.starts_with('f') ? rate(limit.flops, "FLOP") : rate(limit.bytes, "B"),
+          timing.speedup ? fmt::format("{:.2f}x", *timing.speedup) : ""};
+}
+
+/// One table for each device and shape.
+std::string timing_tables(const std::vector<Row>& rows) {
+  Strings titles;
+  std::map<std::string, std::vector<Strings>> tables;
+  std::map<std::string, Limit> limits;
+  for (const Row& row : rows) {
+    for (const Timing& timing : row.result->timings) {
+      const std::string title =
+          fmt::format("{}{}on {}", to_string(timing.axes), timing.axes.empty() ? "" : " ", row.result->device);
+      add_once(titles, title);
+      tables.try_emplace(title, std::vector<Strings>{{"", "kernel", "time", "of limit", "rate", "speed-up"}})
+          .first->second.push_back(timing_cells(row, timing));
+      if (timing.limit) limits[title] = *timing.limit;
+    }
+  }
+  std::string text;
+  for (const std::string& title : titles) {
+    text += fmt::format("\n{}, cold cache", title);
+    if (limits.contains(title))
+      text += fmt::format("; the limit is {} ({})", format_time(limits[title].time_us), limits[title].ceiling);
+    text += '\n' + format_table(tables[title], "llrrrr");
+  }
+  return text;
+}
+
+std::string verdict_line(const Row& row) {
+  return fmt::format("{}{}: {}\n", row.role.empty() ? "" : row.role + " ", label(*row.result),
+                     to_string(row.result->verdict));
+}
+
+std::string notes_text(const Result& result) {
+  std::string text;
+  for (const std::string& note : result.notes) text += detail("note: ", note);
+  return text;
+}
+
+std::string search_text(const OptimizeSummary& summary) {
+  const SearchOutcome& search = summary.optimization.search;
+  std::string text = fmt::format(
+      "{}{}{} in {:.1f} s\n", count_of(search.trials.size(), "trial"), search.complete ? " (the whole space)" : "",
+      search.resumed > 0 ? fmt::format(", {} from the store,", search.resumed) : "", summary.seconds);
+  for (const auto& [result, count] : rejected_trials(search)) {
+    text +=
+        verdict_line({count > 1 ? fmt::format("{} trials such as", count) : "trial", &result}) + rejection_text(result);
+  }
+  return text;
+}
+
+std::string conclusion_text(const OptimizeSummary& summary) {
+  const Optimization& outcome = summary.optimization;
+  if (!outcome.winner) return "No kernel was accepted, so there is no winner.\n";
+  const Result& winner = outcome.winner->result;
+  const std::string file = printable(summary.winner_file.string());
+  std::string text;
+  if (!outcome.improved) {
+    text = fmt::format("Nothing beat the start. {} is written to {}\n", label(winner), file);
+  } else if (winner.speedup) {
+    text = fmt::format("The winner is {} as fast as the start: {}\n", speedup_text(winner.speedup->ratio), file);
+  } else {
+    text = fmt::format("The start {}, so there is no speed-up to quote. The winner: {}\n",
+                       outcome.start.result.too_slow ? "is too slow to time" : "was rejected", file);
+  }
+  const Result& gate = outcome.held_out.value();
+  Strings not_checked = gate.not_checked;
+  for (const std::string& gap : winner.not_checked) {
+    if (!gap.starts_with("races")) add_once(not_checked, gap);  // the gate has the last word on those
+  }
+  Strings checked = {winner.checked.front()};
+  for (const std::string& item : gate.checked) add_once(checked, item);
+  return text + detail("for the sizes that it excludes: ", printable(summary.fallback_file.string())) +
+         notes_text(winner) +
+         coverage_text({.checked = checked, .not_checked = not_checked, .repeatable = winner.repeatable});
+}
+
+}  // namespace
+
+std::vector<std::pair<Result, std::size_t>> rejected_trials(const SearchOutcome& search) {
+  std::vector<std::pair<Result, std::size_t>> groups;
+  for (const Trial& trial : search.trials) {
+    if (trial.result.passed()) continue;
+    const auto alike = std::ranges::find_if(groups, [&](const auto& group) {
+      return group.first.kernel == trial.result.kernel && group.first.verdict == trial.result.verdict;
+    });
+    alike == groups.end() ? void(groups.emplace_back(trial.result, 1)) : void(++alike->second);
+  }
+  return groups;
+}
+
+std::string as_text(const Judgement& judgement) {
+  std::vector<Row> rows;
+  for (const Result& result : judgement.results) rows.push_back({"", &result});
+  for (const Result& result : judgement.baselines) rows.push_back({"baseline", &result});
+  std::string text = heading_text(judgement.heading) + '\n';
+  std::string last_coverage;
+  Strings timed_devices;
+  for (const Row& row : rows) {
+    const Result& result = *row.result;
+    text += verdict_line(row) + rejection_text(result) + notes_text(result);
+    // The first kernel on each device is what the others are compared with.
+    if (result.speedup && contains(timed_devices, result.device)) text += detail("", comparison_text(*result.speedup));
+    add_once(timed_devices, result.device);
+    if (result.passed() && std::exchange(last_coverage, coverage_text(result)) != coverage_text(result))
+      text += last_coverage;
+  }
+  return text + timing_tables(rows);
+}
+
+std::string as_text(const OptimizeSummary& summary) {
+  const Optimization& outcome = summary.optimization;
+  std::string text = heading_text(summary.heading) + search_text(summary);
+  if (!outcome.start.result.passed() && outcome.search.trials.front().result.passed()) {
+    text += verdict_line({"start", &outcome.start.result}) + rejection_text(outcome.start.result);
+  }
+  for (const Result& fallen : outcome.fallen) text += verdict_line({"finalist", &fallen}) + rejection_text(fallen);
+  std::vector<Row> rows = {{"start", &outcome.start.result}};
+  if (outcome.improved) rows.push_back({"winner", &outcome.winner.value().result});
+  for (const Result& baseline : outcome.baselines) {
+    rows.push_back({"baseline", &baseline});
+    if (!baseline.passed()) text += verdict_line(rows.back()) + detail("", baseline.reason);
+  }
+  return text + timing_tables(rows) + '\n' + conclusion_text(summary);
+}
+
+std::string as_text(const DeviceListing& listing) {
+  std::string text;
+  for (const auto& [info, ceilings, problem] : listing.devices) {
+    text += fmt::format("{}: {} ({}, {}, {} of memory, {} of cache; {})\n", info.id, info.name, info.architecture,
+                        count_of(info.processors, info.is_gpu ? "multiprocessor" : "core"),
+                        format_bytes(static_cast<double>(info.memory_bytes)),
+                        format_bytes(static_cast<double>(info.cache_bytes)), info.software);
+    std::vector<Strings> rows = {{"ceiling", "measured"}};
+    for (const Probe& probe : probes()) {
+      if (!ceilings.contains(probe.name)) continue;
+      const double rate = ceilings.at(probe.name);
+      rows.push_back({probe.name, probe.unit == "run" ? format_time(1e6 / rate) : format_rate(rate, probe.unit)});
+    }
+    text += (problem.empty() ? format_table(rows, "lr") : detail("", problem)) + '\n';
+  }
+  for (const auto& [backend, reason] : listing.missing) text += fmt::format("{}: none. {}\n", backend, reason);
+  for (const std::string& protection : listing.missing_protections)
+    text += fmt::format("This system lacks {}.\n", protection);
+  return text;
+}
+
+}  // namespace hone

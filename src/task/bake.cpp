@@ -1,0 +1,97 @@
+#include "task/bake.hpp"
+
+#include <algorithm>
+
+#include "base/embedded.hpp"
+
+namespace hone {
+namespace {
+
+bool is_narrow(Type type) { return is_floating(type) && size_of(type) < 4; }
+
+std::string alias_in_cuda(const std::string& name, Type type) {
+  static const std::map<Type, std::pair<const char*, const char*>> kNarrow = {
+      {Type::f16, {"cuda_fp16.h", "__half"}},
+      {Type::bf16, {"cuda_bf16.h", "__nv_bfloat16"}},
+      {Type::e4m3, {"cuda_fp8.h", "__nv_fp8_e4m3"}},
+      {Type::e5m2, {"cuda_fp8.h", "__nv_fp8_e5m2"}}};
+  const auto& [header, spelling] = kNarrow.at(type);
+  return fmt::format("#include <{}>\nnamespace hone {{ using {} = {}; }}\n", header, name, spelling);
+}
+
+std::string alias_in(Language language, const std::string& name, Type type) {
+  if (language == Language::c) return fmt::format("typedef {} hone_{};\n", c_name(type), name);
+  if (is_narrow(type) && language == Language::cuda) return alias_in_cuda(name, type);
+  const std::string spelling = is_narrow(type) ? to_string(type) : type == Type::boolean ? "bool" : c_name(type);
+  return fmt::format("{}namespace hone {{ using {} = {}; }}\n",
+                     is_narrow(type) ? shipped("include/hone/narrow.hpp") : "", name, spelling);
+}
+
+std::string define(const Param& macro) { return fmt::format("#define {} {}", macro.name, macro.value); }
+
+std::string preamble(const Kernel& kernel, const TypeAliases& types, const Params& macros) {
+  std::string text;
+  for (const auto& [name, type] : types) text += alias_in(kernel.language, name, type);
+  for (const Param& macro : macros) {
+    if (!contains(kernel.template_names, macro.name)) text += define(macro) + '\n';
+  }
+  return text;
+}
+
+/// The source's lines, with the macros' values in place of its own.
+Strings lines_with(const Kernel& kernel, const Params& macros) {
+  Strings lines = split(kernel.source, '\n');
+  const Strings code = split(blank_comments(kernel.source), '\n');
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    const std::string_view line = trim(code[i]);
+    if (!line.starts_with('#') || line.ends_with('\\')) continue;
+    const Strings parts = words(line.substr(1));
+    const Param* macro = parts.size() >= 2 && parts[0] == "define" ? find_named(macros, parts[1]) : nullptr;
+    if (macro != nullptr) lines[i] = define(*macro) + lines[i].substr(code[i].find_last_not_of(" \t") + 1);
+  }
+  return lines;
+}
+
+/// A `hone:` line's text, with only the chosen value if it is a `tune` line.
+std::string settled(const std::string& directive, const Params& params) {
+  const Strings parts = words(replace_all(directive, "=", " "));
+  const Param* param = parts.size() >= 2 && parts[0] == "tune" ? find_named(params, parts[1]) : nullptr;
+  return param != nullptr ? fmt::format("tune {} = {}", param->name, param->value) : directive;
+}
+
+}  // namespace
+
+std::string source_to_build(const Kernel& kernel, const TypeAliases& types, const Params& macros) {
+  return preamble(kernel, types, macros) + line_marker({kernel.name, 1}) + join(lines_with(kernel, macros), "\n") +
+         '\n';
+}
+
+std::string source_to_keep(const Kernel& kernel, const TypeAliases& types, const Params& params) {
+  Strings lines = lines_with(kernel, params);
+  for (const Directive& directive : find_directives(kernel.source, kernel.name)) {
+    std::string& line = lines[directive.where.line - 1];
+    if (!directive.text.empty()) line = replace_all(line, directive.text, settled(directive.text, params));
+  }
+  std::erase_if(lines, [](const std::string& line) { return line.starts_with("#line "); });
+
+  // The file keeps opening with its own comment.
+  const auto code = std::ranges::find_if(lines, [](const std::string& line) { return !line.starts_with("//"); });
+  std::string text;
+  for (auto line = lines.begin(); line != code; ++line) text += *line + '\n';
+  for (const std::string& line : kernel.outside_lines) text += "// hone: " + settled(line, params) + '\n';
+  return text + preamble(kernel, types, params) + join({code, lines.end()}, "\n");
+}
+
+std::string substitute(std::string_view symbol, const Params& macros) {
+  std::string text;
+  while (!symbol.empty()) {
+    const std::size_t word = std::ranges::find_if_not(symbol, is_name_part) - symbol.begin();
+    const std::string_view piece = symbol.substr(0, std::max<std::size_t>(word, 1));
+    const Param* macro = find_named(macros, piece);
+    text += macro != nullptr ? macro->value : piece;
+    symbol.remove_prefix(piece.size());
+  }
+  return text;
+}
+
+}  // namespace hone

@@ -1,0 +1,20 @@
+// Writing parameter values into a kernel's text.
+#pragma once
+
+#include <string>
+
+#include "task/params.hpp"
+
+namespace hone {
+
+/// The kernel's source behind its `hone::T` aliases and a `#define` for each macro, with its line numbers unchanged.
+/// Where the source defines such a macro itself, the given value replaces its own.
+std::string source_to_build(const Kernel& kernel, const TypeAliases& types, const Params& macros);
+
+/// The same as a file to keep: it compiles without hone, and its `tune` lines hold only the chosen values.
+std::string source_to_keep(const Kernel& kernel, const TypeAliases& types, const Params& params);
+
+/// `f<BLOCK>` as `f<256>`.
+std::string substitute(std::string_view symbol, const Params& macros);
+
+}  // namespace hone

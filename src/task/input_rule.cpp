@@ -1,0 +1,65 @@
+#include "task/input_rule.hpp"
+
+namespace hone {
+namespace {
+
+StoredTensor converted(StoredTensor tensor, const Argument& input, const Location& where) {
+  if (tensor.type == input.type) return tensor;
+  const Bits count = tensor.bytes.size() / size_of(tensor.type);
+  StoredTensor result{input.type, tensor.extents, std::string(count * size_of(input.type), '\0')};
+  const Elements from{tensor.bytes.data(), tensor.type};
+  const Elements to{result.bytes.data(), result.type};
+  for (Bits i = 0; i < count; ++i) {
+    const double value = from.get(i);
+    to.set(i, value);
+    const bool kept = is_floating(to.type) ? !is_finite(value) || std::abs(value) <= format_of(to.type).largest
+                                           : to.get(i) == value && std::abs(value) <= 0x1p53;
+    if (kept) continue;
+    throw BadInput(where, "element {} of the file is {}, which {} cannot hold; change the type of '{}'", i, value,
+                   to_string(input.type), input.name);
+  }
+  return result;
+}
+
+std::shared_ptr<const StoredTensor> read_stored(const Argument& input, const std::string& text, const fs::path& folder,
+                                                const Location& where) {
+  constexpr std::string_view kKeyed = ".safetensors:";
+  const std::size_t keyed = text.find(kKeyed);
+  const bool has_key = keyed != std::string::npos;
+  const fs::path path = folder / (has_key ? text.substr(0, keyed + kKeyed.size() - 1) : text);
+  if (std::error_code ignored; !fs::exists(path, ignored))
+    throw BadInput(where, "no such file '{}'; check the path", path.string());
+  const std::string key = has_key ? text.substr(keyed + kKeyed.size()) : input.name;
+  return std::make_shared<StoredTensor>(converted(load_tensor(path, key, !has_key), input, where));
+}
+
+}  // namespace
+
+InputRule parse_input_rule(const Argument& input, const std::string& text, const fs::path& folder,
+                           const Location& where) {
+  InputRule rule{.name = input.name, .where = where};
+  if (text.ends_with(".npy") || text.find(".safetensors") != std::string::npos) {
+    rule.kind = InputRule::Kind::file;
+    rule.stored = read_stored(input, text, folder, where);
+    return rule;
+  }
+  Scanner in(text, where);
+  if (in.accept_word("uniform")) {
+    rule.kind = InputRule::Kind::uniform;
+  } else if (in.accept_word("index")) {
+    rule.kind = InputRule::Kind::index;
+  } else if (!in.accept_word("normal")) {
+    in.fail_expecting("uniform(low, high), normal(mean, sd), index(count), or a .npy or .safetensors file");
+  }
+  in.expect("(");
+  rule.parameters.push_back(Expression::parse(in));
+  if (rule.kind != InputRule::Kind::index) {
+    in.expect(",");
+    rule.parameters.push_back(Expression::parse(in));
+  }
+  in.expect(")");
+  in.expect_end();
+  return rule;
+}
+
+}  // namespace hone

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "task/argument.hpp"
+#include "task/tensor_file.hpp"
+
+namespace hone {
+
+/// One line of `[inputs]`: where an input's values come from.
+struct InputRule {
+  enum class Kind { uniform, normal, index, file };
+
+  std::string name;
+  Kind kind = Kind::normal;
+  /// The numbers in parentheses.
+  std::vector<Expression> parameters;
+  /// A file's values, converted to the input's type.
+  std::shared_ptr<const StoredTensor> stored;
+  Location where;
+};
+
+/// `uniform(0.5, 1.5)`, `normal(0, 2)`, `index(n)`, `w.npy`, `model.safetensors:key`. Files lie in `folder`.
+InputRule parse_input_rule(const Argument& input, const std::string& text, const fs::path& folder,
+                           const Location& where);
+
+}  // namespace hone

@@ -1,0 +1,148 @@
+#include "task/kernel.hpp"
+
+#include <algorithm>
+
+#include "base/hash.hpp"
+#include "task/directive.hpp"
+#include "task/params.hpp"
+#include "task/task.hpp"
+
+namespace hone {
+namespace {
+
+bool has_step(const Kernel& kernel, Step::Kind kind) {
+  return std::ranges::find(kernel.steps, kind, &Step::kind) != kernel.steps.end();
+}
+
+/// The `entry` line that a file with a single exported function does not need to write.
+Directive implied_entry(const Kernel& kernel, const std::string& source) {
+  Strings setups;
+  for (const Step& step : kernel.steps) setups.push_back(step.symbol);
+  std::vector<FunctionHead> exported = find_functions(source);
+  std::erase_if(exported, [&](const FunctionHead& function) {
+    return function.internal || contains(setups, function.name) ||
+           !(function.extern_c || kernel.language == Language::c);
+  });
+  if (exported.size() == 1) return {"entry " + exported[0].name, {kernel.name, exported[0].line}};
+  const char* launch = kernel.language == Language::cuda ? "`// hone: launch NAME<<<grid, block>>>(...)` or " : "";
+  throw BadInput({kernel.name}, "it has {}, so hone cannot tell what to run; add {}`// hone: entry NAME`",
+                 exported.empty() ? "no extern \"C\" host function" : "several exported functions", launch);
+}
+
+void check_form(const Kernel& kernel) {
+  for (const Step& step : kernel.steps) {
+    if (step.kind != Step::Kind::launch && step.kind != Step::Kind::constant) continue;
+    if (kernel.language != Language::cuda)
+      throw BadInput(step.where, "a CPU kernel has no device code; use `entry NAME`");
+    if (kernel.runs_host_code()) {
+      throw BadInput(step.where, "`launch` and `constant` cannot be mixed with `entry` or `setup`; use one form");
+    }
+  }
+}
+
+void check_operands(const Step& step, const std::vector<Argument>& buffers, const Strings& numbers) {
+  Strings known = numbers;
+  append(known, names_of(buffers));
+  append(known, {"stream", "nullptr"});
+  for (const Expression& operand : step.arguments) {
+    operand.require_known(known);
+    const Argument* buffer = find_named(buffers, operand.text());
+    if (step.kind == Step::Kind::setup && buffer != nullptr) {
+      throw BadInput(step.where, "`setup` sees sizes, never data; take '{}' out of it", buffer->name);
+    }
+    if (step.kind == Step::Kind::zero && (buffer == nullptr || buffer->role == Role::in)) {
+      throw BadInput(step.where, "`zero` needs an output or a scratch buffer, and '{}' is neither", operand.text());
+    }
+    if (step.kind == Step::Kind::constant && buffer == nullptr) {
+      throw BadInput(step.where, "`constant` needs a tensor, and '{}' is not one", operand.text());
+    }
+  }
+}
+
+/// Every name is declared once, and every expression mentions only what it may.
+void check_names(const Kernel& kernel, const Task& task) {
+  Strings numbers = task.number_names();
+  numbers.emplace_back("SM_COUNT");
+  std::vector<Argument> buffers = task.tensors();
+  const auto declare = [&](const std::string& name, const Location& where) {
+    if (!contains(numbers, name) && find_named(buffers, name) == nullptr) return;
+    throw BadInput(where, "the name '{}' is already taken; choose another", name);
+  };
+  for (const Tunable& tunable : kernel.tunables) {
+    declare(tunable.name, tunable.where);
+    numbers.push_back(tunable.name);
+  }
+  for (const auto& word : kernel.words) numbers.push_back(word.first);
+  for (const Definition& definition : kernel.definitions) {
+    definition.value.require_known(numbers);
+    if (definition.name != definition.value.text()) declare(definition.name, definition.value.where());
+    numbers.push_back(definition.name);
+  }
+  for (const Expression& requirement : kernel.requirements) requirement.require_known(numbers);
+  for (const Argument& scratch : kernel.scratch) {
+    declare(scratch.name, scratch.where);
+    for (const Expression& extent : scratch.extents) extent.require_known(numbers);
+    buffers.push_back(scratch);
+  }
+  for (const Step& step : kernel.steps) {
+    for (const Expression& size : step.grid) size.require_known(numbers);
+    for (const Expression& size : step.block) size.require_known(numbers);
+    step.shared_bytes.require_known(numbers);
+    check_operands(step, buffers, numbers);
+  }
+}
+
+void read_kernel(Kernel& kernel, const Task& task, const fs::path& path, const std::string& source) {
+  const fs::path folder = fs::absolute(path).parent_path();
+  std::vector<Directive> directives = find_directives(source, kernel.name);
+  for (const Directive& directive : task.lines_for(path)) {
+    directives.push_back(directive);
+    kernel.outside_lines.push_back(directive.text);
+  }
+  for (const Directive& directive : directives) apply_directive(kernel, directive, task, folder);
+  if (!has_step(kernel, Step::Kind::launch) && !has_step(kernel, Step::Kind::entry)) {
+    apply_directive(kernel, implied_entry(kernel, source), task, folder);
+  }
+  kernel.words = word_values(kernel);
+  check_form(kernel);
+  check_names(kernel, task);
+  kernel.source = inline_includes(source, path, kernel.name, {folder, task.folder});
+  kernel.template_names = template_parameters(kernel.source);
+}
+
+}  // namespace
+
+std::optional<Language> language_of(const fs::path& file) {
+  static const std::map<std::string, Language> kEndings = {
+      {".cu", Language::cuda}, {".cpp", Language::cpp},   {".cc", Language::cpp},   {".cxx", Language::cpp},
+      {".c", Language::c},     {".cl", Language::opencl}, {".py", Language::python}};
+  const auto found = kEndings.find(file.extension().string());
+  return found != kEndings.end() ? std::optional(found->second) : std::nullopt;
+}
+
+bool Kernel::runs_host_code() const { return has_step(*this, Step::Kind::entry) || has_step(*this, Step::Kind::setup); }
+
+KernelRef parse_kernel(const Task& task, const std::string& name, const fs::path& path, const std::string& source) {
+  Kernel kernel{.name = name, .language = language_of(path).value(), .source = source};
+  try {
+    // hone has no back end for the other languages, which is the verdict that such a kernel should get.
+    if (kernel.language <= Language::c) read_kernel(kernel, task, path, source);
+  } catch (const BadInput& error) {
+    kernel = {.name = name, .language = kernel.language, .source = source, .problem = error.what()};
+  }
+  kernel.hash = hash_of({path.extension(), kernel.source, join(kernel.outside_lines, "\n"), fingerprint(kernel.flags)});
+  return std::make_shared<Kernel>(std::move(kernel));
+}
+
+KernelRef load_kernel(const Task& task, const std::string& name, const fs::path& path) {
+  if (std::error_code ignored; !fs::exists(path, ignored)) throw BadInput({name}, "no such file; check the path");
+  const std::optional<Language> language = language_of(path);
+  if (!language) throw BadInput({name}, "a kernel's file must end in .cu, .cpp or .c; rename it");
+  try {
+    return parse_kernel(task, name, path, read_text(path));
+  } catch (const BadInput& error) {
+    return std::make_shared<Kernel>(Kernel{.name = name, .language = *language, .problem = error.what()});
+  }
+}
+
+}  // namespace hone

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "task/argument.hpp"
+#include "task/flags.hpp"
+#include "task/source.hpp"
+
+namespace hone {
+
+struct Task;
+
+enum class Language { cuda, cpp, c, opencl, python };
+
+/// The language that a file's ending stands for.
+std::optional<Language> language_of(const fs::path& file);
+
+/// A macro to tune. Its values are integers, real numbers or words, kept as the compiler will see them.
+struct Tunable {
+  std::string name;
+  Strings values;
+  Location where;
+};
+
+/// A macro whose value follows from the shape.
+struct Definition {
+  std::string name;
+  Expression value;
+};
+
+/// One thing that hone does to run a kernel.
+struct Step {
+  enum class Kind { launch, entry, setup, zero, constant };
+
+  Kind kind = Kind::entry;
+  /// The function or `__constant__` variable, as written. `zero` has none.
+  std::string symbol;
+  std::vector<Expression> arguments;
+  std::vector<Expression> grid;
+  std::vector<Expression> block;
+  Expression shared_bytes;
+  Location where;
+};
+
+/// `sm_90a` or `sm_80+`.
+struct Architecture {
+  int version = 0;
+  /// The letter of a target whose features no other architecture has, or "".
+  std::string suffix;
+  bool or_later = false;
+};
+
+/// A source file and what its `hone:` lines say.
+struct Kernel {
+  /// As the user named it.
+  std::string name;
+  Language language = Language::cpp;
+  /// With its own headers pasted in.
+  std::string source;
+  /// The `hone:` lines that the task gives for this file.
+  Strings outside_lines;
+
+  std::vector<Tunable> tunables;
+  std::vector<Expression> requirements;
+  std::vector<Definition> definitions;
+  std::vector<Argument> scratch;
+  std::vector<Step> steps;
+  std::optional<Architecture> architecture;
+  Flags flags;
+
+  /// A number for each word among the tuned values, so that `require TYPE == half` can compare them.
+  Scope words;
+  /// Names that the source declares as template parameters, which a macro of the same name would break.
+  Strings template_names;
+  /// Covers all that could change what the kernel does.
+  std::string hash;
+  /// What is wrong with the file or its `hone:` lines, or "". It becomes the kernel's `build_error`.
+  std::string problem;
+
+  /// False for the launch form.
+  bool runs_host_code() const;
+};
+
+using KernelRef = std::shared_ptr<const Kernel>;
+
+/// `path` says where the source lies, for its language, its includes and its flags. Never throws for the source's
+/// faults: see `Kernel::problem`.
+KernelRef parse_kernel(const Task& task, const std::string& name, const fs::path& path, const std::string& source);
+
+/// Throws `BadInput` if there is no such file or its ending is not a kernel's.
+KernelRef load_kernel(const Task& task, const std::string& name, const fs::path& path);
+
+}  // namespace hone

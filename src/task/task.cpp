@@ -1,0 +1,85 @@
+#include "task/task.hpp"
+
+#include <algorithm>
+
+namespace hone {
+namespace {
+
+Number scalar_value(const Argument& scalar, const Scope& scope) {
+  if (is_floating(scalar.type)) return decode(scalar.type, encode(scalar.type, scalar.value.real(scope)));
+  const std::int64_t value = scalar.value.integer(scope);
+  if (fits(scalar.type, value)) return value;
+  throw BadInput(scalar.where, "{} = {} does not fit in {}; widen its type", scalar.name, value,
+                 to_string(scalar.type));
+}
+
+}  // namespace
+
+std::vector<Argument> Task::tensors() const {
+  std::vector<Argument> found = arguments;
+  std::erase_if(found, [](const Argument& argument) { return !argument.is_tensor(); });
+  return found;
+}
+
+Strings Task::number_names() const {
+  Strings names = names_of(axes);
+  for (const Argument& argument : arguments) {
+    if (!argument.is_tensor()) add_once(names, argument.name);
+  }
+  return names;
+}
+
+Scope Task::scope_at(const Shape& shape) const {
+  Scope scope = scope_of(shape);
+  for (const Argument& argument : arguments) {
+    if (!argument.is_tensor()) scope.emplace(argument.name, scalar_value(argument, scope));
+  }
+  return scope;
+}
+
+std::string Task::objection_to(const Shape& shape) const {
+  try {
+    for (const Expression& requirement : requirements) {
+      if (!requirement.holds(scope_of(shape))) return fmt::format("it fails the task's `{}`", requirement.text());
+    }
+    const Scope scope = scope_at(shape);
+    for (const Argument& argument : arguments) {
+      if (element_count(argument, scope) < 1) return fmt::format("it leaves '{}' empty", argument.name);
+    }
+    for (const InputRule& rule : input_rules) {
+      // Floating-point values can be reused at any size. Integers may be indices, right only where they were made.
+      const Argument& input = *find_named(arguments, rule.name);
+      if (!rule.stored || is_floating(input.type) || rule.stored->extents == extents_of(input, scope)) continue;
+      return fmt::format("the file for '{}' has another shape", input.name);
+    }
+    return "";
+  } catch (const BadInput& error) {
+    return error.what();
+  }
+}
+
+Shape Task::checked_shape(const Shape& given, const Location& where) const {
+  Shape shape = complete_shape(axes, given, where);
+  const std::string objection = objection_to(shape);
+  if (!objection.empty()) throw BadInput(where, "choose another shape than {}: {}", to_string(shape), objection);
+  return shape;
+}
+
+double Task::bytes_at(const Shape& shape) const {
+  const Scope scope = scope_at(shape);
+  if (bytes) return bytes->real(scope);
+  double total = 0;
+  for (const Argument& tensor : tensors()) total += byte_count(tensor, scope) * (tensor.role == Role::inout ? 2 : 1);
+  return total;
+}
+
+double Task::flops_at(const Shape& shape) const { return flops ? flops->real(scope_at(shape)) : 0; }
+
+std::vector<Directive> Task::lines_for(const fs::path& file) const {
+  for (const OutsideLines& outside : outside_lines) {
+    if (std::error_code ignored; fs::equivalent(outside.file, file, ignored)) return outside.lines;
+  }
+  return {};
+}
+
+}  // namespace hone

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "task/input_rule.hpp"
+#include "task/routine.hpp"
+#include "task/shape.hpp"
+
+namespace hone {
+
+/// A shape that kernels must be fast on.
+struct Target {
+  Shape shape;
+  std::string name;
+  double weight = 1;
+  /// "gpu", "cpu", or "" for both.
+  std::string on;
+  Location where;
+};
+
+/// `[tolerance]`, which replaces the derived bound.
+struct FixedTolerance {
+  double rtol = 0;
+  double atol = 0;
+};
+
+/// `[kernels."file"]`.
+struct OutsideLines {
+  fs::path file;
+  std::vector<Directive> lines;
+};
+
+/// What a kernel must compute, with one choice of `[types]`. It holds the text of every file that it depends on.
+struct Task {
+  std::string name;
+  fs::path folder;
+  /// `task.toml`.
+  Location where;
+  std::string description;
+
+  TypeAliases types;
+  std::vector<Argument> arguments;
+  std::vector<Axis> axes;
+  std::vector<Expression> requirements;
+  std::vector<Target> targets;
+  std::vector<InputRule> input_rules;
+  std::optional<Expression> flops;
+  std::optional<Expression> bytes;
+
+  /// At most one of the two kinds of reference. Only a task with a `check` can do without.
+  std::optional<Routine> portable_reference;
+  KernelRef kernel_reference;
+  std::optional<Routine> generate;
+  std::optional<Routine> check;
+
+  /// The unit roundoff of the coarsest format allowed for intermediates, and that format's name.
+  double roundoff = 0x1p-24;
+  std::string precision = "f32";
+  bool deterministic = false;
+  std::optional<FixedTolerance> tolerance;
+
+  std::vector<fs::path> baselines;
+  /// The reference, `generate` and `check` files.
+  std::vector<fs::path> helper_files;
+  std::vector<OutsideLines> outside_lines;
+  /// Covers all that could change a verdict.
+  std::string hash;
+
+  std::vector<Argument> tensors() const;
+
+  /// The axes and scalars.
+  Strings number_names() const;
+
+  /// The values of the axes and scalars.
+  Scope scope_at(const Shape& shape) const;
+
+  /// Why a shape is not in the task's domain, or "": it fails `require`, leaves a tensor empty or overflows a scalar.
+  std::string objection_to(const Shape& shape) const;
+
+  /// `complete_shape`, for a shape that must be in the domain.
+  Shape checked_shape(const Shape& given, const Location& where) const;
+
+  /// The bytes that a run must move, and the operations that it must do (0 if the task does not say).
+  double bytes_at(const Shape& shape) const;
+  double flops_at(const Shape& shape) const;
+
+  /// The `hone:` lines that `task.toml` gives for a kernel's file.
+  std::vector<Directive> lines_for(const fs::path& file) const;
+};
+
+using TaskRef = std::shared_ptr<const Task>;
+
+/// Reads a `task.toml` and the files that it names. `type_choices` are `--type` values, such as `T=f32`.
+TaskRef load_task(const fs::path& file, const Strings& type_choices = {});
+
+}  // namespace hone

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "task/params.hpp"
+#include "trial/verdict.hpp"
+
+namespace hone {
+
+/// An estimate and its 95% interval.
+struct Interval {
+  double value = 0;
+  double low = 0;
+  double high = 0;
+};
+
+/// The least time that the hardware allows for a task at one shape.
+struct Limit {
+  double time_us = 0;
+  /// The ceiling that binds.
+  std::string ceiling;
+  double bytes = 0;
+  double flops = 0;
+};
+
+struct Timing {
+  Shape axes;
+  /// The median, with a cold cache.
+  Interval time_us;
+  int samples = 0;
+  /// Not measured at the depth `screen`.
+  std::optional<Limit> limit;
+  std::optional<double> speedup;
+};
+
+struct Speedup {
+  std::string over;
+  /// The weighted geometric mean over the shapes.
+  Interval ratio;
+};
+
+/// The first wrong element of an output.
+struct Mismatch {
+  std::string output;
+  std::vector<std::int64_t> index;
+  double got = 0;
+  double expected = 0;
+  double allowed = 0;
+  std::uint64_t wrong_count = 0;
+  std::uint64_t element_count = 0;
+};
+
+/// The inputs on which a kernel failed. With the seed, they can be made again.
+struct Failure {
+  Shape axes;
+  std::string distribution;
+  std::uint64_t seed = 0;
+  std::optional<Mismatch> mismatch;
+  /// The command line that repeats it. The command that shows the result fills it in.
+  std::string command;
+};
+
+/// All that is known about one candidate.
+struct Result {
+  std::string kernel;
+  Params params;
+  std::string device;
+  Verdict verdict = Verdict::pass;
+  std::string reason;
+  std::string log;
+  std::optional<Failure> failure;
+
+  std::vector<Timing> timings;
+  std::optional<Speedup> speedup;
+
+  Strings checked;
+  Strings not_checked;
+  Strings notes;
+  /// Whether equal inputs gave equal bits, if any inputs were run twice.
+  std::optional<bool> repeatable;
+  /// False if its `require` lines exclude sizes that the task allows.
+  bool whole_domain = true;
+  /// It timed out at a target shape, having been right at every smaller size.
+  bool too_slow = false;
+
+  bool passed() const { return verdict == Verdict::pass; }
+};
+
+struct Evaluation {
+  /// In the order of the request's candidates.
+  std::vector<Result> results;
+  /// About the task or the machine.
+  Strings warnings;
+  /// It came from the store.
+  bool cached = false;
+};
+
+}  // namespace hone

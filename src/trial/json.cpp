@@ -1,0 +1,154 @@
+#include "trial/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace hone {
+namespace {
+
+/// JSON has no NaN or infinities, so they travel as "nan", "inf" and "-inf".
+Json write_real(double value) { return is_finite(value) ? Json(value) : Json(fmt::format("{}", value)); }
+
+double read_real(const Json& json) {
+  return json.is_string() ? std::stod(json.get<std::string>()) : json.get<double>();
+}
+
+Shape read_shape(const Json& json) {
+  Shape shape;
+  for (const auto& [name, value] : json.items()) shape.push_back({name, value});
+  return shape;
+}
+
+Json write_timing(const Timing& timing) {
+  Json json = {{"axes", to_json(timing.axes)},   {"time_us", timing.time_us.value}, {"low_us", timing.time_us.low},
+               {"high_us", timing.time_us.high}, {"samples", timing.samples},       {"cache", "cold"}};
+  if (timing.limit) {
+    json["limit_us"] = timing.limit->time_us;
+    json["limited_by"] = timing.limit->ceiling;
+    json["bytes"] = timing.limit->bytes;
+    json["flops"] = timing.limit->flops;
+  }
+  json["speedup"] = timing.speedup ? Json(*timing.speedup) : Json();
+  return json;
+}
+
+Timing read_timing(const Json& json) {
+  Timing timing{.axes = read_shape(json.at("axes")),
+                .time_us = {json.at("time_us"), json.at("low_us"), json.at("high_us")},
+                .samples = json.at("samples")};
+  if (json.contains("limit_us"))
+    timing.limit = {json.at("limit_us"), json.at("limited_by"), json.at("bytes"), json.at("flops")};
+  if (!json.at("speedup").is_null()) timing.speedup = json.at("speedup").get<double>();
+  return timing;
+}
+
+Json write_failure(const Failure& failure) {
+  Json json = {{"axes", to_json(failure.axes)},
+               {"distribution", failure.distribution},
+               {"seed", failure.seed},
+               {"command", failure.command}};
+  if (const std::optional<Mismatch>& first = failure.mismatch) {
+    json.update({{"output", first->output},
+                 {"index", first->index},
+                 {"got", write_real(first->got)},
+                 {"expected", write_real(first->expected)},
+                 {"allowed", write_real(first->allowed)},
+                 {"wrong", first->wrong_count},
+                 {"elements", first->element_count}});
+  }
+  return json;
+}
+
+Failure read_failure(const Json& json) {
+  Failure failure{.axes = read_shape(json.at("axes")),
+                  .distribution = json.at("distribution"),
+                  .seed = json.at("seed"),
+                  .command = json.at("command")};
+  if (json.contains("output")) {
+    failure.mismatch = {json.at("output"),
+                        json.at("index"),
+                        read_real(json.at("got")),
+                        read_real(json.at("expected")),
+                        read_real(json.at("allowed")),
+                        json.at("wrong"),
+                        json.at("elements")};
+  }
+  return failure;
+}
+
+Result read_result(const Json& json) {
+  Result result{.kernel = json.at("kernel"),
+                .device = json.at("device"),
+                .verdict = parse_verdict(json.at("verdict").get<std::string>()).value(),
+                .reason = json.at("reason"),
+                .log = json.at("log"),
+                .checked = json.at("checked"),
+                .not_checked = json.at("not_checked"),
+                .notes = json.at("notes"),
+                .whole_domain = json.at("whole_domain"),
+                .too_slow = json.at("too_slow")};
+  for (const auto& [name, value] : json.at("params").items()) {
+    result.params.push_back({name, value.is_string() ? value.get<std::string>() : value.dump()});
+  }
+  for (const Json& timing : json.at("timings")) result.timings.push_back(read_timing(timing));
+  if (const Json& speedup = json.at("speedup"); !speedup.is_null()) {
+    result.speedup = {speedup.at("over"), {speedup.at("value"), speedup.at("low"), speedup.at("high")}};
+  }
+  if (json.contains("failure")) result.failure = read_failure(json.at("failure"));
+  if (!json.at("repeatable").is_null()) result.repeatable = json.at("repeatable").get<bool>();
+  return result;
+}
+
+}  // namespace
+
+Json to_json(const Shape& shape) {
+  Json json = Json::object();
+  for (const Size& size : shape) json[size.name] = size.value;
+  return json;
+}
+
+Json to_json(const Params& params) {
+  Json json = Json::object();
+  for (const Param& param : params) {
+    // A value stays text unless JSON spells it the same way, as it does not `0x10` or `1.5f`.
+    const Json number = Json::parse(param.value, nullptr, false);
+    json[param.name] = number.is_number() && number.dump() == param.value ? number : Json(param.value);
+  }
+  return json;
+}
+
+Json to_json(const Result& result) {
+  Json json = {{"kernel", result.kernel}, {"params", to_json(result.params)},
+               {"device", result.device}, {"verdict", to_string(result.verdict)},
+               {"reason", result.reason}, {"timings", Json::array()},
+               {"speedup", nullptr}};
+  for (const Timing& timing : result.timings) json["timings"].push_back(write_timing(timing));
+  if (const std::optional<Speedup>& speedup = result.speedup) {
+    const Interval& ratio = speedup->ratio;
+    json["speedup"] = {{"over", speedup->over}, {"value", ratio.value}, {"low", ratio.low}, {"high", ratio.high}};
+  }
+  if (result.failure) json["failure"] = write_failure(*result.failure);
+  json.update({{"checked", result.checked},
+               {"not_checked", result.not_checked},
+               {"notes", result.notes},
+               {"repeatable", result.repeatable ? Json(*result.repeatable) : Json()},
+               {"whole_domain", result.whole_domain},
+               {"too_slow", result.too_slow},
+               {"log", result.log}});
+  return json;
+}
+
+std::string to_text(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string serialize(const Result& result) { return to_text(to_json(result)); }
+
+std::optional<Result> parse_result(std::string_view text) {
+  try {
+    return read_result(Json::parse(text));
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace hone

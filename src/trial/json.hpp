@@ -1,0 +1,26 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+#include "trial/evaluation.hpp"
+
+namespace hone {
+
+using Json = nlohmann::ordered_json;
+
+/// The record that `--json` prints and the store keeps.
+Json to_json(const Result& result);
+Json to_json(const Params& params);
+Json to_json(const Shape& shape);
+
+/// Text that is not UTF-8 is replaced, not refused.
+std::string to_text(const Json& json, int indent = -1);
+
+std::string serialize(const Result& result);
+
+/// Nothing if the text is not such a record.
+std::optional<Result> parse_result(std::string_view text);
+
+}  // namespace hone

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "task/params.hpp"
+#include "task/task.hpp"
+
+namespace hone {
+
+enum class Depth {
+  /// A few awkward sizes, then the targets, on inputs whose answers the judge already holds.
+  screen,
+  /// Every distribution at many sizes, and new inputs at the targets.
+  confirm,
+  /// Sizes that no search has seen, then the sanitizer.
+  gate,
+};
+
+struct Candidate {
+  KernelRef kernel;
+  /// Nothing stands for the kernel's defaults.
+  std::optional<Params> params;
+};
+
+struct Request {
+  TaskRef task;
+  /// They are timed interleaved, and speed-ups are over the first. At the gate the last is on trial, and one before
+  /// it is the kernel that it must keep up with.
+  std::vector<Candidate> candidates;
+  std::vector<Target> targets;
+  Depth depth = Depth::confirm;
+  std::uint64_t seed = 0;
+  bool timed = true;
+  bool sanitize = false;
+  /// For each target, the time beyond which the caller does not care. Empty if it always does.
+  std::vector<double> cutoffs_us;
+  /// For one run of one kernel.
+  double timeout_s = 30;
+};
+
+}  // namespace hone

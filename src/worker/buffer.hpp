@@ -1,0 +1,52 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+
+#include "backend/device.hpp"
+#include "task/argument.hpp"
+
+namespace hone {
+
+/// A named array on a device. Copies refer to the same memory.
+struct Buffer {
+  std::string name;
+  Role role = Role::scratch;
+  Type type = Type::u8;
+  std::uint64_t count = 0;
+  std::shared_ptr<Block> block;
+  std::size_t offset = 0;
+
+  std::size_t size() const { return count * size_of(type); }
+  std::byte* data() const { return block->address + offset; }
+  Elements elements() const { return {data(), type}; }
+};
+
+using Buffers = std::vector<Buffer>;
+
+/// Memory that only the judge can reach.
+Buffer private_buffer(Device& device, std::string name, Type type, std::uint64_t count);
+
+/// Copies between buffers of one size, through the host if their devices differ.
+void transfer(Device& from_device, const Buffer& from, Device& to_device, const Buffer& to);
+
+/// Hands out buffers for workers. Each starts on a multiple of 256 bytes and ends as near the end of its block, and so
+/// of the worker's mapping, as that allows. Blocks are reused, which spares the workers mapping them again; so an arena
+/// serves either kernels or the reference, never both.
+class Arena {
+ public:
+  explicit Arena(Device& device) : device_(device) {}
+
+  Buffer allocate(std::string name, Role role, Type type, std::uint64_t count);
+
+  /// Frees unused blocks, the longest unused first, until those left are within the bounds.
+  void trim(std::size_t most_bytes, std::size_t most_blocks);
+
+ private:
+  Device& device_;
+  /// A block is unused when this is its only owner.
+  std::deque<std::shared_ptr<Block>> blocks_;
+};
+
+}  // namespace hone

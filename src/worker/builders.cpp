@@ -1,0 +1,108 @@
+#include "worker/builders.hpp"
+
+#include <csignal>
+
+#include "base/hash.hpp"
+#include "base/host.hpp"
+
+namespace hone {
+namespace {
+
+constexpr double kLongestBuild = 180;
+constexpr std::size_t kMostRemembered = 256;
+
+std::optional<Binary> read_binary(const fs::path& file) {
+  const std::string bytes = read_cache_file(file).value_or("");
+  const std::size_t end = bytes.find('\n');
+  return unpack<Binary>({.text = bytes.substr(0, end), .bytes = bytes.substr(end + 1)});
+}
+
+}  // namespace
+
+Builders::Builders(fs::path cache, Access access) : cache_(std::move(cache)), access_(std::move(access)) {
+  for (int core = 0; core < usable_cores(); ++core) threads_.emplace_back([this] { serve(); });
+}
+
+Builders::~Builders() {
+  const std::lock_guard lock(mutex_);
+  closing_ = true;
+  changed_.notify_all();
+}
+
+std::shared_future<Binary> Builders::build(const BuildJob& job, const DeviceInfo& device) {
+  const std::string key =
+      hash_of({pack(job).text, job.source, fingerprint(job.flags), device.fingerprint, file_stamp(this_program())});
+  const std::lock_guard lock(mutex_);
+  if (const auto found = recent_.find(key); found != recent_.end()) return found->second;
+  if (recent_keys_.size() == kMostRemembered) {
+    recent_.erase(recent_keys_.front());
+    recent_keys_.pop_front();
+  }
+  recent_keys_.push_back(key);
+  queue_.push_back({.job = job, .key = key});
+  changed_.notify_one();
+  return recent_[key] = queue_.back().promise.get_future();
+}
+
+void Builders::serve() {
+  std::optional<Child> builder;
+  for (std::unique_lock lock(mutex_);; lock.lock()) {
+    changed_.wait(lock, [&] { return closing_ || (!queue_.empty() && !paused_); });
+    if (closing_) return;
+    Pending pending = std::move(queue_.front());
+    queue_.pop_front();
+    lock.unlock();
+    try {
+      pending.promise.set_value(fetch_or_compile(pending, builder));
+    } catch (const std::exception&) {
+      builder.reset();
+      const std::lock_guard forgetting(mutex_);
+      recent_.erase(pending.key);
+      pending.promise.set_exception(std::current_exception());
+    }
+  }
+}
+
+Binary Builders::fetch_or_compile(const Pending& pending, std::optional<Child>& builder) {
+  const fs::path file = cache_ / "builds" / pending.key;
+  if (std::optional<Binary> stored = read_binary(file)) return *std::move(stored);
+  if (!builder || !builder->alive()) builder.emplace(Greeting{.access = access_});
+
+  const pid_t id = builder->process().id();
+  const auto mark_busy = [&](bool busy) {
+    const std::lock_guard lock(mutex_);
+    busy ? void(busy_.insert(id)) : void(busy_.erase(id));
+    builder->process().signal(busy && paused_ ? SIGSTOP : SIGCONT);
+  };
+  builder->await_ready();
+  mark_busy(true);
+  const std::shared_ptr<void> until_done(nullptr, [&](void*) { mark_busy(false); });
+  Binary binary = compile(pending.job, *builder);
+  // A failure is not kept: the header or library that was missing may be installed next.
+  if (!binary.image.empty()) write_cache_file(file, pack(binary).text + '\n' + binary.image);
+  return binary;
+}
+
+Binary Builders::compile(const BuildJob& job, Child& builder) {
+  const std::optional<Packet> answer = builder.ask(pack(job), kLongestBuild, [&] {
+    if (closing_) throw Interrupted();
+    return !paused_;
+  });
+  if (answer) {
+    if (std::optional<Binary> binary = unpack<Binary>(*answer)) return *std::move(binary);
+    throw MachineFault(unpack<Reply>(*answer).value_or(Reply{.reason = "a builder's answer was garbled"}).reason);
+  }
+  if (builder.timed_out()) return {.error = fmt::format("the build took over {} s", kLongestBuild)};
+  const Exit exit = builder.own_exit().value_or(Exit{.signal = SIGKILL});
+  if (exit.signal == SIGKILL) throw MachineFault("a builder was killed, perhaps for lack of memory");
+  return {.error = "the compiler " + to_string(exit), .log = printable(builder.process().take_output())};
+}
+
+void Builders::set_paused(bool paused) {
+  const std::lock_guard lock(mutex_);
+  paused_ = paused;
+  for (const pid_t id : busy_) kill(-id, paused ? SIGSTOP : SIGCONT);
+  if (!paused && !queue_.empty()) changed_.notify_all();
+}
+
+}  // namespace hone

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <map>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "worker/child.hpp"
+
+namespace hone {
+
+/// One builder process for each core, started as work arrives, behind a cache of binaries on disk. They are processes
+/// because NVRTC serialises threads, and because a compiler fed a hostile source needs confining too. Thread-safe.
+class Builders {
+ public:
+  Builders(fs::path cache, Access access);
+  ~Builders();
+
+  /// Jobs start in the order asked for; equal ones share a build. A fault of the machine arrives as a `MachineFault`.
+  std::shared_future<Binary> build(const BuildJob& job, const DeviceInfo& device);
+
+  /// While one of these lives, every builder is stopped, so that a kernel being timed has the cores to itself.
+  class Pause {
+   public:
+    explicit Pause(Builders& builders) : builders_(builders) { builders_.set_paused(true); }
+    Pause(const Pause&) = delete;
+    ~Pause() { builders_.set_paused(false); }
+
+   private:
+    Builders& builders_;
+  };
+
+ private:
+  struct Pending {
+    BuildJob job;
+    std::string key;
+    std::promise<Binary> promise;
+  };
+
+  void serve();
+  Binary fetch_or_compile(const Pending& pending, std::optional<Child>& builder);
+  Binary compile(const BuildJob& job, Child& builder);
+  void set_paused(bool paused);
+
+  const fs::path cache_;
+  const Access access_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Pending> queue_;
+  std::map<std::string, std::shared_future<Binary>> recent_;
+  std::deque<std::string> recent_keys_;
+  std::set<pid_t> busy_;
+  std::atomic<bool> paused_ = false;
+  std::atomic<bool> closing_ = false;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace hone

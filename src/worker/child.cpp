@@ -1,0 +1,120 @@
+#include "worker/child.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+
+#include "backend/backend.hpp"
+#include "base/clock.hpp"
+#include "base/host.hpp"
+#include "base/interrupt.hpp"
+
+namespace hone {
+namespace {
+
+const Strings kSearchPaths = {"LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"};
+
+// clang-format off
+const Strings kSettings = {
+    "PATH", "CC", "CXX", "NVCC_CCBIN", "CUDA_HOME", "CUDA_PATH", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER",
+    "CUDA_MPS_PIPE_DIRECTORY", "OMP_NUM_THREADS", "OMP_PROC_BIND", "OMP_PLACES", "OMP_STACKSIZE", "OMP_WAIT_POLICY",
+    "OPENBLAS_CORETYPE", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"};
+// clang-format on
+
+Strings child_environment(const fs::path& scratch) {
+  // nvcc hands TMPDIR to a shell, so it must be plain whatever the scratch folder's path is.
+  Strings variables = {"HOME=" + scratch.string(), "TMPDIR=.", "LC_ALL=C", "CUDA_CACHE_DISABLE=1"};
+  for (const Strings* names : {&kSearchPaths, &kSettings}) {
+    for (const std::string& name : *names) {
+      if (const std::string value = environment(name.c_str()); !value.empty()) variables.push_back(name + "=" + value);
+    }
+  }
+  if (environment("OMP_NUM_THREADS").empty()) variables.push_back(fmt::format("OMP_NUM_THREADS={}", usable_cores()));
+  return variables;
+}
+
+Greeting with_toolchains(Greeting greeting) {
+  static const Strings kToolchains = [] {
+    Strings folders;
+    for (const Backend* backend : backends()) {
+      for (const fs::path& folder : backend->toolchain_folders()) folders.push_back(folder);
+    }
+    for (const std::string& name : kSearchPaths) append(folders, split(environment(name.c_str()), ':'));
+    std::erase_if(folders, [](const std::string& folder) { return !folder.starts_with('/') || folder == "/"; });
+    return folders;
+  }();
+  append(greeting.access.readable, kToolchains);
+  return greeting;
+}
+
+}  // namespace
+
+Child::Child(const Greeting& greeting, const Strings& wrapper) {
+  auto [channel, other_end] = Channel::open();
+  Strings arguments;
+  if (!wrapper.empty()) arguments = {this_program(), kWrapperArgument};
+  append(arguments, wrapper);
+  append(arguments, {this_program(), kChildArgument});
+  process_.emplace(Command{arguments, child_environment(scratch_.path()), scratch_.path(), other_end.get(), true});
+  channel_.emplace(std::move(channel)).send(pack(with_toolchains(greeting)));
+}
+
+void Child::await_ready() {
+  constexpr double kLongestStart = 120;
+  if (ready_) return;
+  const std::optional<Packet> packet = receive(kLongestStart, {});
+  const std::optional<Reply> reply = packet ? unpack<Reply>(*packet) : std::nullopt;
+  ready_ = reply && reply->verdict == Verdict::pass;
+  if (ready_) return;
+  kill();
+  if (reply) throw MachineFault(reply->reason);
+  throw MachineFault(fmt::format("a helper process {} while starting: {}", timed_out_ ? "hung" : to_string(*fate_),
+                                 join(words(printable(process_->take_output().substr(0, 500))), " ")));
+}
+
+std::optional<Packet> Child::ask(const Packet& message, double timeout_s, const std::function<bool()>& clock_runs) {
+  await_ready();
+  heed_interrupt();
+  channel_->send(message,
+                 [&](int descriptor, short events) { return wait_for(descriptor, events, timeout_s, clock_runs); });
+  return receive(timeout_s, clock_runs);
+}
+
+void Child::dismiss(double timeout_s) {
+  channel_.reset();
+  while (process_->output_descriptor() >= 0 && wait_for(-1, 0, timeout_s, {})) {
+  }
+  kill();
+}
+
+void Child::kill() {
+  if (fate_) return;
+  killed_ = true;
+  fate_ = process_->kill();
+}
+
+std::optional<Packet> Child::receive(double seconds_left, const std::function<bool()>& clock_runs) {
+  std::optional<Packet> packet = channel_->receive(
+      [&](int descriptor, short events) { return wait_for(descriptor, events, seconds_left, clock_runs); });
+  if (packet) return packet;
+  // A process that has closed the connection is usually dying, and its own status says more than our signal would.
+  if (!timed_out_ && !channel_->garbled() && process_->ends_within(2)) fate_ = process_->wait();
+  kill();
+  return std::nullopt;
+}
+
+bool Child::wait_for(int descriptor, short events, double& seconds_left, const std::function<bool()>& clock_runs) {
+  constexpr int kSliceMs = 50;
+  heed_interrupt();
+  timed_out_ = seconds_left <= 0;
+  if (timed_out_) return false;
+  const Stopwatch stopwatch;
+  std::array<pollfd, 2> watched = {{{descriptor, events, 0}, {process_->output_descriptor(), POLLIN, 0}}};
+  poll(watched.data(), watched.size(), kSliceMs);
+  if (watched[1].revents != 0) process_->collect_output();
+  if (!clock_runs || clock_runs()) seconds_left -= std::min(stopwatch.seconds(), 4e-3 * kSliceMs);
+  return true;
+}
+
+}  // namespace hone

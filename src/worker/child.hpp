@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "base/process.hpp"
+#include "worker/protocol.hpp"
+
+namespace hone {
+
+/// The judge's handle on a builder or a worker: this program started again, in a scratch folder of its own, with an
+/// environment that holds no secrets. The child dies with the thread that started it.
+class Child {
+ public:
+  /// Returns at once, while the child confines itself and opens its device. `wrapper` goes before its command.
+  explicit Child(const Greeting& greeting, const Strings& wrapper = {});
+
+  /// Waits for the answer to the greeting. Throws `MachineFault` if the child could not start.
+  void await_ready();
+
+  /// Sends a message and waits for the answer. Without one, the child is dead: see `timed_out` and `own_exit`.
+  /// Time counts only while `clock_runs`, if that is given, and this process is not suspended.
+  std::optional<Packet> ask(const Packet& message, double timeout_s, const std::function<bool()>& clock_runs = {});
+
+  /// Closes the connection and waits for the child to end by itself.
+  void dismiss(double timeout_s);
+
+  bool alive() const { return !fate_; }
+  bool timed_out() const { return timed_out_; }
+
+  /// How it ended. Nothing if the judge had to kill it.
+  std::optional<Exit> own_exit() const { return killed_ ? std::nullopt : fate_; }
+
+  void kill();
+  Process& process() { return *process_; }
+
+ private:
+  /// Polls the descriptor while draining the child's output, which it could otherwise block on.
+  bool wait_for(int descriptor, short events, double& seconds_left, const std::function<bool()>& clock_runs);
+  std::optional<Packet> receive(double seconds_left, const std::function<bool()>& clock_runs);
+
+  TempFolder scratch_;
+  std::optional<Channel> channel_;
+  std::optional<Process> process_;
+  std::optional<Exit> fate_;
+  bool ready_ = false;
+  bool timed_out_ = false;
+  bool killed_ = false;
+};
+
+/// If the arguments are those that `Child` starts this program with, plays that part and never returns.
+/// `main` calls it first.
+void serve_if_child(int argc, char** argv);
+
+inline constexpr const char* kChildArgument = "--be-child";
+inline constexpr const char* kWrapperArgument = "--be-wrapper";
+
+}  // namespace hone

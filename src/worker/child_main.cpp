@@ -1,0 +1,82 @@
+// The life of a child process, up to the point where it serves as a builder or a worker.
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "backend/backend.hpp"
+#include "worker/child.hpp"
+#include "worker/confine.hpp"
+#include "worker/worker_loop.hpp"
+
+namespace hone {
+namespace {
+
+pid_t first_parent = 0;
+
+/// For a child that starts programs of its own. The signal is SIGCONT, as the child may be stopped when it comes.
+void end_descendants_with_parent() {
+  first_parent = getppid();
+  std::signal(SIGCONT, [](int) {
+    if (getppid() != first_parent) kill(0, SIGKILL);
+  });
+  prctl(PR_SET_PDEATHSIG, SIGCONT);
+}
+
+/// Runs another program, such as a sanitizer, that would not die with the judge by itself.
+[[noreturn]] void wrap(char** command) {
+  end_descendants_with_parent();
+  if (fork() == 0) {
+    execv(command[0], command);
+    std::perror(command[0]);
+    _exit(127);
+  }
+  close(kInheritedDescriptor);
+  int status = 0;
+  wait(&status);
+  _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+}
+
+Reply machine_fault(const std::exception& error) {
+  return {.verdict = Verdict::error, .reason = error.what(), .fatal = true};
+}
+
+void serve_builds(Channel& channel) {
+  while (const std::optional<Packet> packet = channel.receive()) {
+    const BuildJob job = unpack<BuildJob>(*packet).value();
+    channel.send(pack(backend_for(job.language)->open_compiler()->build(job)));
+  }
+}
+
+void serve(Channel& channel, const Greeting& greeting) {
+  const bool is_builder = greeting.backend.empty();
+  if (is_builder) end_descendants_with_parent();
+  limit_resources();
+  restrict_files(greeting);
+  // Drivers use sockets as they start, so the filter comes after them, and still before any kernel.
+  std::unique_ptr<Runner> runner;
+  if (!is_builder) runner = backend_named(greeting.backend).open_runner(greeting.device_index, greeting.will_time);
+  restrict_system_calls(is_builder);
+  channel.send(pack(Reply()));
+  is_builder ? serve_builds(channel) : serve_orders(channel, *runner, greeting.sanitized);
+}
+
+}  // namespace
+
+void serve_if_child(int argc, char** argv) {
+  const std::string_view part = argc > 1 ? argv[1] : "";
+  if (part == kWrapperArgument && argc > 2) wrap(argv + 2);
+  if (part != kChildArgument) return;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);  // what a kernel prints should survive its crash
+  Channel channel{Descriptor(kInheritedDescriptor)};
+  try {
+    if (const std::optional<Packet> greeting = channel.receive()) serve(channel, unpack<Greeting>(*greeting).value());
+  } catch (const MachineFault& fault) {
+    channel.send(pack(machine_fault(fault)));
+  }
+  _exit(0);
+}
+
+}  // namespace hone

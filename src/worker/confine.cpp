@@ -1,0 +1,197 @@
+#include "worker/confine.hpp"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/landlock.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+
+#include "base/host.hpp"
+
+namespace hone {
+namespace {
+
+constexpr std::uint64_t kReadRights =
+    LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR;
+constexpr std::uint64_t kTruncateRight = 1 << 14;  // newer than some systems' headers
+constexpr std::uint64_t kWriteRights = kReadRights | LANDLOCK_ACCESS_FS_WRITE_FILE | kTruncateRight;
+
+// clang-format off
+const Strings kSystemFiles = {
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt", "/nix/store", "/sys", "/proc", "/dev/urandom", "/dev/random",
+    "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld.so.conf.d", "/etc/localtime", "/etc/nvcc.profile", "/etc/os-release"};
+
+/// Refused everywhere.
+const Strings kForbiddenCalls = {
+    // The network, and services behind local sockets
+    "connect", "io_uring_setup",
+    // Other processes
+    "ptrace", "process_vm_readv", "process_vm_writev", "process_madvise", "pidfd_open", "pidfd_getfd", "pidfd_send_signal",
+    "tkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "perf_event_open", "setpriority", "ioprio_set", "setsid", "setpgid",
+    // What outlives the process, or lies outside Landlock's reach
+    "shmget", "shmat", "shmctl", "msgget", "msgctl", "semctl", "mq_open", "mq_unlink", "add_key", "keyctl", "request_key",
+    "truncate", "chown", "fchown", "lchown", "fchownat", "utime", "utimes", "utimensat", "futimesat",
+    "setxattr", "lsetxattr", "fsetxattr", "removexattr", "lremovexattr", "fremovexattr",
+    "unshare", "setns", "mount", "bpf", "userfaultfd"};
+
+const Strings kCallsOfBuildersOnly = {"fork", "vfork", "execve", "execveat", "chmod", "fchmod", "fchmodat"};
+// clang-format on
+
+long landlock_version() { return syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION); }
+
+/// Level 2 has filters that bind all threads at once.
+bool has_seccomp() { return seccomp_api_get() >= 2; }
+
+class FileRules {
+ public:
+  explicit FileRules(long version) : handled_((std::uint64_t{1} << (version >= 3 ? 15 : 12 + version)) - 1) {
+    const landlock_ruleset_attr attributes{.handled_access_fs = handled_};
+    rules_ = Descriptor(static_cast<int>(syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0)));
+  }
+
+  void allow(const fs::path& path, std::uint64_t rights) {
+    const Descriptor file(open(path.c_str(), O_PATH | O_CLOEXEC));
+    if (!file) return;
+    if (std::error_code ignored; !fs::is_directory(path, ignored))
+      rights &= kWriteRights & ~LANDLOCK_ACCESS_FS_READ_DIR;
+    const landlock_path_beneath_attr rule{.allowed_access = rights & handled_, .parent_fd = file.get()};
+    syscall(SYS_landlock_add_rule, rules_.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+  }
+
+  /// Landlock can only allow, so a folder that holds something hidden is allowed entry by entry.
+  void allow_reading(const fs::path& path, const Strings& hidden) {
+    const auto holds = [&](const std::string& secret) { return is_within(secret, path); };
+    if (std::ranges::none_of(hidden, holds)) return allow(path, kReadRights);
+    std::error_code ignored;
+    if (std::ranges::any_of(hidden, [&](const std::string& secret) { return fs::equivalent(secret, path, ignored); }))
+      return;
+    for (const fs::directory_entry& entry : fs::directory_iterator(path, ignored)) {
+      if (!entry.is_symlink(ignored)) allow_reading(entry, hidden);
+    }
+  }
+
+  void enforce() const {
+    if (syscall(SYS_landlock_restrict_self, rules_.get(), 0) != 0) fail_with_errno("apply Landlock's rules");
+  }
+
+ private:
+  std::uint64_t handled_;
+  Descriptor rules_;
+};
+
+class CallRules {
+ public:
+  CallRules() { seccomp_attr_set(filter_.get(), SCMP_FLTATR_CTL_TSYNC, 1); }
+
+  void refuse(int call, const std::vector<scmp_arg_cmp>& conditions = {}, int error = EPERM) {
+    seccomp_rule_add_array(filter_.get(), SCMP_ACT_ERRNO(error), call, conditions.size(), conditions.data());
+  }
+
+  void refuse_all(const Strings& names) {
+    for (const std::string& name : names) refuse(seccomp_syscall_resolve_name(name.c_str()));
+  }
+
+  void enforce() const {
+    if (seccomp_load(filter_.get()) != 0) fail_with_errno("apply the seccomp filter");
+  }
+
+ private:
+  std::unique_ptr<void, decltype(&seccomp_release)> filter_{seccomp_init(SCMP_ACT_ALLOW), seccomp_release};
+};
+
+/// Linux ignores the upper half of an `int` argument, so a condition must too.
+scmp_arg_cmp argument_is(unsigned place, scmp_datum_t value, scmp_datum_t mask = 0xffffffff) {
+  return {place, SCMP_CMP_MASKED_EQ, mask, value};
+}
+
+scmp_arg_cmp argument_is_not(unsigned place, scmp_datum_t value) { return {place, SCMP_CMP_NE, value, 0}; }
+
+void confine_worker(CallRules& rules) {
+  rules.refuse_all(kCallsOfBuildersOnly);
+  rules.refuse(SCMP_SYS(clone), {argument_is(0, 0, CLONE_THREAD)});
+  rules.refuse(SCMP_SYS(clone3), {}, ENOSYS);  // its flags are out of a filter's sight; the C library then uses `clone`
+  rules.refuse(SCMP_SYS(prctl), {argument_is(0, PR_SET_PDEATHSIG)});
+  rules.refuse(SCMP_SYS(kill), {argument_is_not(0, getpid())});
+  rules.refuse(SCMP_SYS(tgkill), {argument_is_not(0, getpid())});
+  // SIGKILL must keep meaning that the machine, not the kernel, ended the worker.
+  rules.refuse(SCMP_SYS(kill), {argument_is(1, SIGKILL)});
+  rules.refuse(SCMP_SYS(tgkill), {argument_is(2, SIGKILL)});
+  // A timer could wake the worker while the judge has it stopped.
+  rules.refuse(SCMP_SYS(timer_create));
+  for (const int command : {F_SETOWN, F_SETOWN_EX, F_SETSIG}) rules.refuse(SCMP_SYS(fcntl), {argument_is(1, command)});
+  rules.refuse(SCMP_SYS(prlimit64), {argument_is_not(0, 0)});
+  // Calls newer than this list, such as fchmodat2 (452) and setxattrat (463), look missing.
+  for (int call = 452; call < 512; ++call) rules.refuse(call, {}, ENOSYS);
+}
+
+void lower_limit(int resource, rlim_t most) {
+  rlimit limit{};
+  getrlimit(resource, &limit);
+  limit.rlim_cur = limit.rlim_max = std::min(limit.rlim_cur, most);
+  setrlimit(resource, &limit);
+}
+
+}  // namespace
+
+void limit_resources() {
+  lower_limit(RLIMIT_DATA, host_memory().total / 2);
+  lower_limit(RLIMIT_FSIZE, rlim_t{1} << 30);
+  lower_limit(RLIMIT_CORE, 0);
+  // If memory runs out all the same, Linux should pick this process, not the judge or the user's other work.
+  if (const Descriptor score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)); score)
+    dprintf(score.get(), "1000");
+
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  const __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  const std::array<__user_cap_data_struct, 2> none{};
+  syscall(SYS_capset, &header, none.data());
+}
+
+void restrict_files(const Greeting& greeting) {
+  if (landlock_version() < 1) return;
+  FileRules rules(landlock_version());
+  for (const Strings* paths : {&kSystemFiles, &greeting.access.readable}) {
+    for (const std::string& path : *paths) rules.allow_reading(path, greeting.access.hidden);
+  }
+  rules.allow(".", ~std::uint64_t{0});
+  for (const char* path : {"/dev/null", "/dev/zero"}) rules.allow(path, kWriteRights);
+  if (!greeting.backend.empty()) {
+    rules.allow("/proc/self/task", kWriteRights);  // the CUDA driver names its threads there
+    std::error_code ignored;
+    for (const fs::path& device : fs::directory_iterator("/dev", ignored)) {
+      if (device.filename().string().starts_with("nvidia") || device.filename() == "dxg")
+        rules.allow(device, kWriteRights);
+    }
+  }
+  rules.enforce();
+}
+
+void restrict_system_calls(bool may_start_programs) {
+  if (!has_seccomp()) return;
+  CallRules rules;
+  rules.refuse_all(kForbiddenCalls);
+  rules.refuse(SCMP_SYS(socket));
+  // Datagram sockets can send to any local address without connecting.
+  for (const int type : {SOCK_DGRAM, SOCK_RAW}) rules.refuse(SCMP_SYS(socketpair), {argument_is(1, type, 0xf)});
+  if (!may_start_programs) confine_worker(rules);
+  rules.enforce();
+}
+
+Strings missing_protections() {
+  Strings missing;
+  if (landlock_version() < 1) missing.emplace_back("Landlock, so kernels can read and write your files");
+  if (!has_seccomp()) missing.emplace_back("seccomp, so kernels can use the network, and start and signal processes");
+  return missing;
+}
+
+void hide_own_memory() { prctl(PR_SET_DUMPABLE, 0); }
+
+}  // namespace hone

@@ -1,0 +1,26 @@
+// How a child process gives up its rights before it touches a kernel. None of this needs root.
+// docs/security.md has the threat model.
+#pragma once
+
+#include "worker/protocol.hpp"
+
+namespace hone {
+
+/// Bounds memory, files and core dumps, and drops root's capabilities.
+void limit_resources();
+
+/// With Landlock: reading is limited to the system's folders and `access`, writing to the working folder and the
+/// GPU's device files. It binds only the calling thread and those that it starts later. Does nothing if Linux lacks it.
+void restrict_files(const Greeting& greeting);
+
+/// With seccomp, for every thread: no network, no reach into other processes, no changes to files' attributes and,
+/// unless `may_start_programs`, no new processes. Does nothing if Linux lacks it.
+void restrict_system_calls(bool may_start_programs);
+
+/// The protections that this system cannot give, each with what that leaves open.
+Strings missing_protections();
+
+/// Keeps other processes of the same user out of this one's memory, even without Landlock and seccomp.
+void hide_own_memory();
+
+}  // namespace hone

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <variant>
+
+#include "backend/bind.hpp"
+#include "worker/site.hpp"
+
+namespace hone {
+
+/// A kernel with its params on one device: builds it for each shape that needs a build, and makes its calls.
+class Program {
+ public:
+  Program(TaskRef task, KernelRef kernel, Params params, DeviceInfo device, Builders& builders);
+
+  const Kernel& kernel() const { return *kernel_; }
+  const Params& params() const { return params_; }
+
+  /// The `require` line that excludes the shape, or null.
+  const Expression* excludes(const Shape& shape) const;
+
+  /// Starts the build that the shape needs, and does not wait for it.
+  void prefetch(const Shape& shape);
+
+  /// Waits for the build, and checks the kernel's steps against it without touching the device.
+  std::optional<Rejection> check_build(const Shape& shape);
+
+  /// `tensors` are named as the kernel's steps name them. The kernel's scratch is added from `arena`.
+  std::variant<Call, Rejection> call_at(const Shape& shape, Buffers tensors, Arena& arena);
+
+ private:
+  std::variant<Call, Rejection> bind(const Shape& shape, Buffers buffers, Arena* arena);
+
+  TaskRef task_;
+  KernelRef kernel_;
+  Params params_;
+  DeviceInfo device_;
+  Builders& builders_;
+  /// By macros. Each program has its own copies, and so its own modules in a worker.
+  std::map<std::string, std::shared_ptr<const Binary>> binaries_;
+};
+
+}  // namespace hone

@@ -1,0 +1,77 @@
+// What the judge and its child processes say to each other. Every message gets one answer.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backend/runner.hpp"
+#include "base/channel.hpp"
+
+namespace hone {
+
+/// What a confined child may read, besides the system's programs and libraries.
+struct Access {
+  Strings readable;
+  /// Folders and files that stay out of reach even where they lie below a readable folder.
+  Strings hidden;
+};
+
+/// The first message to a child.
+struct Greeting {
+  /// A worker's back end; "" makes a builder.
+  std::string backend;
+  int device_index = 0;
+  bool will_time = false;
+  /// It runs under a sanitizer, and gives each buffer an allocation of exactly its size.
+  bool sanitized = false;
+  Access access;
+};
+
+/// A block for the worker to map. Its descriptor travels with the order.
+struct Share {
+  std::uint64_t id = 0;
+  std::size_t size = 0;
+  bool writable = false;
+};
+
+/// A buffer within a shared block.
+struct Region {
+  std::string name;
+  std::uint64_t share = 0;
+  std::size_t offset = 0;
+  std::size_t size = 0;
+};
+
+/// To a worker. It does the parts in this order.
+struct Order {
+  /// Shares and modules that are no longer needed.
+  std::vector<std::uint64_t> forget;
+  std::vector<Share> map;
+  /// The module that `load` makes and that the actions use.
+  std::uint64_t module = 0;
+  std::optional<Binary> load;
+  std::vector<Region> regions;
+  std::vector<Action> actions;
+  Clocking clocking = Clocking::none;
+};
+
+/// Answers a greeting, an order, or a build job that met a fault of the machine.
+struct Reply {
+  Verdict verdict = Verdict::pass;
+  std::string reason;
+  /// The child can do nothing more.
+  bool fatal = false;
+  double time_us = 0;
+};
+
+/// Defined for the messages above, `BuildJob` and `Binary`.
+template <class Message>
+Packet pack(const Message& message);
+
+/// Nothing if the packet is not such a message.
+template <class Message>
+std::optional<Message> unpack(const Packet& packet);
+
+}  // namespace hone

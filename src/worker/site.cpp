@@ -1,0 +1,73 @@
+#include "worker/site.hpp"
+
+namespace hone {
+
+Site::Site(DeviceInfo info, Builders& builders, fs::path cache, Access access)
+    : info_(std::move(info)),
+      backend_(backend_named(info_.backend)),
+      builders_(builders),
+      cache_(std::move(cache)),
+      access_(std::move(access)) {}
+
+Device& Site::device() {
+  if (!device_) device_ = backend_.open_device(info_, cache_);
+  return *device_;
+}
+
+Arena& Site::kernel_arena() { return kernel_arena_ ? *kernel_arena_ : kernel_arena_.emplace(device()); }
+
+Arena& Site::trusted_arena() { return trusted_arena_ ? *trusted_arena_ : trusted_arena_.emplace(device()); }
+
+void Site::start_spares(std::size_t count) {
+  while (spares_.size() < count) spares_.push_back(std::make_shared<Worker>(greeting(true)));
+}
+
+std::shared_ptr<Worker> Site::worker_for(bool host_code) {
+  if (!host_code && has_shared_worker()) return shared_;
+  start_spares(1);
+  std::shared_ptr<Worker> worker = std::move(spares_.front());
+  spares_.pop_front();
+  // A search whose kernels have killed one shared worker will kill more.
+  if (!host_code && std::exchange(shared_, worker) != nullptr) start_spares(1);
+  return worker;
+}
+
+Worker& Site::trusted_worker() {
+  if (!trusted_ || !trusted_->alive()) trusted_ = std::make_shared<Worker>(greeting(false));
+  return *trusted_;
+}
+
+std::shared_ptr<Worker> Site::sanitized_worker(const Sanitizer& sanitizer) {
+  Greeting watched = greeting(false);
+  watched.sanitized = true;
+  watched.access.readable.push_back(fs::canonical(sanitizer.command.front()).parent_path().parent_path());
+  return std::make_shared<Worker>(watched, sanitizer.command);
+}
+
+Outcome Site::run(Worker& worker, const Call& call, Clocking clocking, double timeout_s) {
+  std::optional<Builders::Pause> pause;
+  if (clocking != Clocking::none) {
+    std::erase_if(spares_, [](const std::shared_ptr<Worker>& spare) { return !spare->alive(); });
+    for (const std::shared_ptr<Worker>& spare : spares_) spare->await_ready();
+    // Host code competes for the cores even when its kernels run elsewhere.
+    if (call.binary->host_code) pause.emplace(builders_);
+  }
+  if (clocking == Clocking::cold) device().chill();
+  device().settle();
+  return worker.run(call, clocking, timeout_s);
+}
+
+void Site::release_memory() {
+  for (std::optional<Arena>* arena : {&kernel_arena_, &trusted_arena_}) {
+    if (*arena) (*arena)->trim(0, 0);
+  }
+  for (const std::shared_ptr<Worker>& worker : {shared_, trusted_}) {
+    if (worker) worker->tidy();
+  }
+}
+
+Greeting Site::greeting(bool will_time) const {
+  return {.backend = info_.backend, .device_index = info_.index, .will_time = will_time, .access = access_};
+}
+
+}  // namespace hone

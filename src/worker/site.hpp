@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "worker/builders.hpp"
+#include "worker/worker.hpp"
+
+namespace hone {
+
+/// One device with its memory and its workers. It belongs to the thread that made it.
+class Site {
+ public:
+  Site(DeviceInfo info, Builders& builders, fs::path cache, Access access);
+
+  const DeviceInfo& info() const { return info_; }
+  const Backend& backend() const { return backend_; }
+  Builders& builders() { return builders_; }
+
+  /// Opened on first use, so that workers can be started before it.
+  Device& device();
+
+  /// Memory that kernels see, and memory that only the task's own code does.
+  Arena& kernel_arena();
+  Arena& trusted_arena();
+
+  /// Starts workers in the background, so that the next `count` calls of `worker_for` need not wait.
+  void start_spares(std::size_t count);
+
+  /// A new worker for host code. Launch-form kernels share one until it dies.
+  std::shared_ptr<Worker> worker_for(bool host_code);
+  bool has_shared_worker() const { return shared_ && shared_->alive(); }
+
+  /// Runs references, `generate` and `check`.
+  Worker& trusted_worker();
+
+  std::shared_ptr<Worker> sanitized_worker(const Sanitizer& sanitizer);
+
+  /// Runs a prepared call once the judge's own work is done. For a timed run, builders and starting workers are kept
+  /// from disturbing it.
+  Outcome run(Worker& worker, const Call& call, Clocking clocking, double timeout_s);
+
+  /// Frees all memory that is only kept for reuse.
+  void release_memory();
+
+ private:
+  Greeting greeting(bool will_time) const;
+
+  DeviceInfo info_;
+  const Backend& backend_;
+  Builders& builders_;
+  fs::path cache_;
+  Access access_;
+  std::unique_ptr<Device> device_;
+  std::optional<Arena> kernel_arena_;
+  std::optional<Arena> trusted_arena_;
+  std::deque<std::shared_ptr<Worker>> spares_;
+  std::shared_ptr<Worker> shared_;
+  std::shared_ptr<Worker> trusted_;
+};
+
+}  // namespace hone

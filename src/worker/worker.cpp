@@ -1,0 +1,124 @@
+#include "worker/worker.hpp"
+
+#include <fcntl.h>
+
+#include <csignal>
+
+#include "base/clock.hpp"
+#include "worker/worker_loop.hpp"
+
+namespace hone {
+namespace {
+
+constexpr std::size_t kLongestOutput = 16 << 10;
+
+/// Mapping memory and loading a library take time that says nothing about the kernel.
+constexpr double kLeastTimeToPrepare = 10;
+
+bool is_writable(const Buffer& buffer) { return buffer.role != Role::in; }
+
+/// A worker that has run a kernel's host code may say anything.
+bool is_plausible(const Reply& reply) {
+  const auto verdicts = {Verdict::pass, Verdict::crash, Verdict::build_error, Verdict::error};
+  return contains(verdicts, reply.verdict) && reply.time_us >= 0;
+}
+
+}  // namespace
+
+std::optional<Rejection> Worker::prepare(const Call& call, double timeout_s) {
+  Order order{.forget = take_expired()};
+  std::vector<Descriptor> descriptors;
+  for (const Buffer& buffer : call.buffers) {
+    Loan& loan = loans_[{buffer.block.get(), is_writable(buffer)}];
+    if (loan.id != 0) continue;
+    loan = {.owner = buffer.block, .id = ++last_id_};
+    order.map.push_back({loan.id, buffer.block->size, is_writable(buffer)});
+    if (!descriptors.emplace_back(fcntl(buffer.block->descriptor.get(), F_DUPFD_CLOEXEC, 0)))
+      fail_with_errno("share memory");
+  }
+  Loan& module = loans_[{call.binary.get(), false}];
+  if (module.id == 0) {
+    module = {.owner = call.binary, .id = ++last_id_};
+    order.load = *call.binary;
+    has_host_code_ = has_host_code_ || call.binary->host_code;
+  }
+  order.module = module.id;
+  if (std::exchange(module.prepared_shape, call.shape) != call.shape || order.load) order.actions = call.setup;
+  if (order.forget.empty() && order.map.empty() && !order.load && order.actions.empty()) return std::nullopt;
+  return exchange(order, std::move(descriptors), std::max(timeout_s, kLeastTimeToPrepare)).rejection;
+}
+
+Outcome Worker::run(const Call& call, Clocking clocking, double timeout_s) {
+  Order order{.module = loans_.at({call.binary.get(), false}).id, .actions = call.actions, .clocking = clocking};
+  for (const Buffer& buffer : call.buffers) {
+    order.regions.push_back(
+        {buffer.name, loans_.at({buffer.block.get(), is_writable(buffer)}).id, buffer.offset, buffer.size()});
+  }
+  return exchange(order, {}, timeout_s);
+}
+
+void Worker::tidy() {
+  const Order order{.forget = take_expired()};
+  if (alive() && !order.forget.empty()) exchange(order, {}, kLeastTimeToPrepare);
+}
+
+std::string Worker::dismiss() {
+  child_.process().signal(SIGCONT);
+  child_.dismiss(kLeastTimeToPrepare);
+  return output_ + child_.process().take_output();
+}
+
+std::vector<std::uint64_t> Worker::take_expired() {
+  std::vector<std::uint64_t> ids;
+  for (const auto& [key, loan] : loans_) {
+    if (loan.owner.expired()) ids.push_back(loan.id);
+  }
+  std::erase_if(loans_, [](const auto& entry) { return entry.second.owner.expired(); });
+  return ids;
+}
+
+Outcome Worker::exchange(const Order& order, std::vector<Descriptor> descriptors, double timeout_s) {
+  Packet message = pack(order);
+  message.descriptors = std::move(descriptors);
+  await_ready();
+  Process& process = child_.process();
+  const Stopwatch stopwatch;
+  if (has_host_code_) process.signal(SIGCONT);
+  const std::optional<Packet> answer = child_.ask(message, timeout_s);
+  if (has_host_code_) process.signal(SIGSTOP);
+  Outcome outcome{.round_trip_us = stopwatch.microseconds()};
+  if (has_host_code_) process.freeze();
+
+  // The log is that of the last order that printed anything.
+  if (std::string printed = process.take_output(); !printed.empty()) output_ = std::move(printed);
+  const std::optional<Reply> reply = answer ? unpack<Reply>(*answer) : std::nullopt;
+  if (!reply || !is_plausible(*reply)) {
+    outcome.rejection = explain_silence(timeout_s);
+  } else if (reply->verdict != Verdict::pass) {
+    outcome.rejection = {reply->verdict, printable(reply->reason.substr(0, 1000))};
+    if (reply->fatal) child_.kill();
+  } else {
+    outcome.time_us = std::min(reply->time_us, outcome.round_trip_us);
+  }
+  if (outcome.rejection)
+    outcome.rejection->log = printable(output_.substr(0, std::min(output_.find(kFaultMark), kLongestOutput)));
+  return outcome;
+}
+
+Rejection Worker::explain_silence(double timeout_s) {
+  child_.kill();
+  if (child_.timed_out()) return {Verdict::timeout, fmt::format("one run took over {:.3g} s", timeout_s)};
+  const std::optional<Exit> exit = child_.own_exit();
+  if (!exit) return {Verdict::violation, "it interfered with the worker's connection to the judge"};
+  if (exit->signal == SIGKILL)
+    return {Verdict::error, "the worker was killed from outside, perhaps for lack of memory"};
+  if (exit->signal == 0)
+    return {Verdict::crash, fmt::format("it ended the process, with status {}, instead of returning", exit->status)};
+  std::string reason = "it " + to_string(*exit);
+  if (const std::size_t mark = output_.rfind(kFaultMark); mark != std::string::npos) {
+    reason += ": " + printable(split(output_.substr(mark + kFaultMark.size(), 200), '\n').front());
+  }
+  return {Verdict::crash, reason};
+}
+
+}  // namespace hone

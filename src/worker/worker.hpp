@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "backend/backend.hpp"
+#include "worker/buffer.hpp"
+#include "worker/child.hpp"
+
+namespace hone {
+
+/// All that a worker needs to run a kernel at one shape.
+struct Call {
+  /// A worker keeps the module loaded for as long as this pointer has owners.
+  std::shared_ptr<const Binary> binary;
+  Buffers buffers;
+  std::vector<Action> setup;
+  std::vector<Action> actions;
+  /// `setup` runs again whenever this changes.
+  std::string shape;
+};
+
+struct Outcome {
+  std::optional<Rejection> rejection;
+  /// What the worker measured, and the whole exchange on the judge's clock.
+  double time_us = 0;
+  double round_trip_us = 0;
+};
+
+/// The judge's handle on a worker process. Once it has loaded host code, the process is stopped whenever it has no
+/// order, so that no thread of a kernel can work early, work late, or take time from another.
+class Worker {
+ public:
+  Worker(const Greeting& greeting, const Strings& wrapper = {}) : child_(greeting, wrapper) {}
+
+  /// Maps the buffers, loads the binary and calls `setup`, as far as that has not been done.
+  std::optional<Rejection> prepare(const Call& call, double timeout_s);
+
+  /// Runs a prepared call.
+  Outcome run(const Call& call, Clocking clocking, double timeout_s);
+
+  /// Lets go of memory and modules that the judge no longer has.
+  void tidy();
+
+  /// Ends the process gently, and returns all that it printed.
+  std::string dismiss();
+
+  bool alive() const { return child_.alive(); }
+
+  void await_ready() { child_.await_ready(); }
+
+ private:
+  /// Something that the worker holds for as long as the judge does.
+  struct Loan {
+    std::weak_ptr<const void> owner;
+    std::uint64_t id = 0;
+    std::string prepared_shape;
+  };
+  /// A block and whether it is writable, or a binary.
+  using LoanKey = std::pair<const void*, bool>;
+
+  std::vector<std::uint64_t> take_expired();
+  Outcome exchange(const Order& order, std::vector<Descriptor> descriptors, double timeout_s);
+  Rejection explain_silence(double timeout_s);
+
+  Child child_;
+  std::map<LoanKey, Loan> loans_;
+  std::uint64_t last_id_ = 0;
+  bool has_host_code_ = false;
+  std::string output_;
+};
+
+}  // namespace hone

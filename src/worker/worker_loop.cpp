@@ -1,0 +1,106 @@
+#include "worker/worker_loop.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+
+namespace hone {
+namespace {
+
+/// A buffer of the current order, in this process.
+struct Placed {
+  std::string name;
+  std::byte* start;
+  std::size_t size;
+};
+
+/// For the signal handler.
+std::vector<Placed> placed_buffers;
+
+void explain_fault(int signal, siginfo_t* info, void* /*context*/) {
+  const auto* address = static_cast<const std::byte*>(info->si_addr);
+  const auto distance = [&](const Placed& buffer) {
+    return std::max({buffer.start - address, address - (buffer.start + buffer.size - 1), std::ptrdiff_t{0}});
+  };
+  const auto nearest = std::ranges::min_element(placed_buffers, {}, distance);
+  if (nearest != placed_buffers.end() && distance(*nearest) <= std::ptrdiff_t{Runner::kGuardBytes}) {
+    const char* name = nearest->name.c_str();
+    if (distance(*nearest) == 0) {
+      dprintf(STDERR_FILENO, "%sit writes to the input '%s'\n", kFaultMark.data(), name);
+    } else {
+      dprintf(STDERR_FILENO, "%sit reads or writes %s of '%s'\n", kFaultMark.data(),
+              address < nearest->start ? "before the start" : "past the end", name);
+    }
+  }
+  raise(signal);
+}
+
+class WorkerLoop {
+ public:
+  WorkerLoop(Runner& runner, bool exact_buffers) : runner_(runner), exact_buffers_(exact_buffers) {}
+
+  Reply obey(Order order, const std::vector<Descriptor>& descriptors) {
+    try {
+      prepare(order, descriptors);
+      return {.time_us = order.actions.empty() ? 0 : run(order)};
+    } catch (const KernelFailure& failure) {
+      return {.verdict = failure.verdict, .reason = failure.what(), .fatal = failure.fatal};
+    } catch (const MachineFault& fault) {
+      return {.verdict = Verdict::error, .reason = fault.what(), .fatal = true};
+    } catch (const std::exception& thrown) {
+      return {
+          .verdict = Verdict::crash, .reason = fmt::format("it threw an exception: {}", thrown.what()), .fatal = true};
+    }
+  }
+
+ private:
+  void prepare(const Order& order, const std::vector<Descriptor>& descriptors) {
+    for (const std::uint64_t id : order.forget) {
+      shares_.erase(id);
+      modules_.erase(id);
+    }
+    if (descriptors.size() != order.map.size()) throw MachineFault("too many open files; raise `ulimit -n`");
+    for (std::size_t i = 0; i < order.map.size(); ++i) {
+      shares_[order.map[i].id] = runner_.map(descriptors[i], order.map[i].size, order.map[i].writable);
+    }
+    if (order.load) modules_[order.module] = runner_.load(*order.load);
+  }
+
+  double run(Order& order) {
+    std::vector<std::unique_ptr<Block>> copies;
+    placed_buffers.clear();
+    for (const Region& region : order.regions) {
+      std::byte* start = shares_.at(region.share)->address + region.offset;
+      if (exact_buffers_) start = copies.emplace_back(runner_.exact_copy(start, region.size))->address;
+      placed_buffers.push_back({region.name, start, region.size});
+    }
+    for (Action& action : order.actions) {
+      for (Operand& operand : action.operands) {
+        if (operand.kind == Operand::Kind::buffer)
+          operand.bits = same_bits<Bits>(placed_buffers.at(operand.bits).start);
+      }
+    }
+    return modules_.at(order.module)->run(order.actions, order.clocking);
+  }
+
+  Runner& runner_;
+  bool exact_buffers_;
+  std::map<std::uint64_t, std::unique_ptr<Block>> shares_;
+  std::map<std::uint64_t, std::unique_ptr<Module>> modules_;
+};
+
+}  // namespace
+
+void serve_orders(Channel& channel, Runner& runner, bool exact_buffers) {
+  struct sigaction on_fault {};
+  on_fault.sa_sigaction = explain_fault;
+  on_fault.sa_flags = SA_SIGINFO | SA_RESETHAND;
+  sigaction(SIGSEGV, &on_fault, nullptr);
+
+  WorkerLoop loop(runner, exact_buffers);
+  while (const std::optional<Packet> packet = channel.receive()) {
+    channel.send(pack(loop.obey(unpack<Order>(*packet).value(), packet->descriptors)));
+  }
+}
+
+}  // namespace hone

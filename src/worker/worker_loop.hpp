@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "worker/protocol.hpp"
+
+namespace hone {
+
+/// Carries out orders until the judge closes the connection. Runs in the worker's process.
+void serve_orders(Channel& channel, Runner& runner, bool exact_buffers);
+
+/// Opens the line on which a dying worker says which buffer a bad address was near.
+inline constexpr std::string_view kFaultMark = "\nhone-fault: ";
+
+}  // namespace hone

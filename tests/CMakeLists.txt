@@ -1,0 +1,16 @@
+# One program holds every test and its fixtures, so `hone` and `hone_tests` alone can be copied to a GPU host.
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+if(NOT HONE_CUDA_INCLUDE_DIRS)
+  list(FILTER test_sources EXCLUDE REGEX "/cuda_build_test.cpp$")
+endif()
+
+add_executable(hone_tests ${test_sources})
+target_include_directories(hone_tests PRIVATE .)
+target_link_libraries(hone_tests PRIVATE hone_engine GTest::gtest GTest::gmock SQLite::SQLite3)
+# Tests wait for compilers and kernels, so optimising them would only slow the build.
+target_compile_options(hone_tests PRIVATE -O0)
+hone_embed(hone_tests fixture_files tests/fixtures/*)
+add_dependencies(hone_tests hone)
+
+include(GoogleTest)
+gtest_discover_tests(hone_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)

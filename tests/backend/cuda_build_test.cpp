@@ -1,0 +1,135 @@
+// All that can be said about CUDA kernels without a GPU: they build, and their launch lines fit.
+#include "backend/cuda/parts.hpp"
+#include "backend/cuda/toolkit.hpp"
+#include "judge/lower.hpp"
+#include "measure/ceilings.hpp"
+#include "support/workspace.hpp"
+#include "task/catalog.hpp"
+
+namespace hone {
+namespace {
+
+using testing::HasSubstr;
+
+class CudaBuild : public testing::Test {
+ protected:
+  void SetUp() override {
+    try {
+      nvrtc_version();
+    } catch (const MachineFault& fault) {
+      GTEST_SKIP() << fault.what();
+    }
+    workspace_.add_fixture("scale");
+    scale_ = load_task(workspace_.path("scale/task.toml"));
+  }
+
+  /// Why the kernel does not build for a Hopper GPU, or "".
+  std::string failure_of(const TaskRef& task, const KernelRef& kernel) {
+    if (!kernel->problem.empty()) return kernel->problem;
+    const Shape& shape = task->targets.front().shape;
+    const DeviceInfo hopper{.backend = "cuda", .architecture = "sm_90", .processors = 132, .memory_bytes = 80UL << 30};
+    const std::optional<Rejection> rejection =
+        Program(task, kernel, default_params(*task, *kernel, {shape}), hopper, builders_).check_build(shape);
+    return rejection ? rejection->reason + "\n" + rejection->log : "";
+  }
+
+  std::string failure_of(const std::string& source) {
+    return failure_of(scale_, parse_kernel(*scale_, "k.cu", "k.cu", source));
+  }
+
+  Workspace workspace_;
+  Builders builders_{workspace_.path("cache"), {}};
+  TaskRef scale_;
+};
+
+TEST_F(CudaBuild, EveryShippedKernelAndReferenceBuilds) {
+  for (const std::string& name : shipped_task_names()) {
+    const TaskRef task = load_task(find_task_file(name, workspace_.path("cache")));
+    std::vector<KernelRef> kernels = own_kernels(*task);
+    if (toolkit_program("nvcc")) append(kernels, baseline_kernels(*task));
+    std::erase_if(kernels, [](const KernelRef& kernel) { return kernel->language != Language::cuda; });
+    EXPECT_GE(kernels.size(), 2) << name;
+    for (const Type real : {Type::f64, Type::f32})
+      kernels.push_back(lower(*task, task->portable_reference.value(), Language::cuda, real, false));
+    for (const KernelRef& kernel : kernels) EXPECT_EQ(failure_of(task, kernel), "") << name << "/" << kernel->name;
+  }
+}
+
+TEST_F(CudaBuild, TheJudgesOwnKernelsBuild) {
+  EXPECT_EQ(build_sweeps("sm_90").log, "");
+  EXPECT_EQ(build_sweeps("sm_75").error, "");
+  workspace_.write("probe/task.toml",
+                   replace_all(workspace_.read("scale/task.toml"), "\"i32 n\"", "\"i64 bytes = n << 12\""));
+  workspace_.write("probe/reference.cpp", workspace_.read("scale/reference.cpp"));
+  const TaskRef task = load_task(workspace_.path("probe/task.toml"));
+  for (const Probe& probe : probes()) {
+    const std::string name = "src/backend/cuda/probes/" + probe.file + ".cu";
+    EXPECT_EQ(failure_of(task, pin(parse_kernel(*task, name, name, shipped(name)), probe.settings)), "") << name;
+  }
+}
+
+TEST_F(CudaBuild, RefusesALaunchThatDoesNotFitTheKernel) {
+  const auto launching = [&](const std::string& arguments) {
+    return failure_of("\n\n// hone: launch f<<<1, 32>>>(" + arguments +
+                      ")\n__global__ void f(float* __restrict__ y, const float* x, short n, float a) {}");
+  };
+  EXPECT_EQ(launching("y, x, n, a"), "");
+  EXPECT_EQ(launching("y, nullptr, n / 2, 3"), "");
+  EXPECT_THAT(launching("y, x, n"), HasSubstr("k.cu:3: launch passes 3 arguments, but f takes 4"));
+  EXPECT_THAT(
+      launching("y, x, a, n"),
+      HasSubstr("k.cu:3: launch passes a (a real number) as argument 3, but that parameter of f is of type i16"));
+  EXPECT_THAT(launching("y, n, n, a"), HasSubstr("is a pointer"));
+  EXPECT_THAT(launching("y, x, x, a"), HasSubstr("x (a pointer) as argument 3"));
+  EXPECT_THAT(launching("y, x, n * 100, a"), HasSubstr("(200000)"));
+}
+
+TEST_F(CudaBuild, NamesTheLineOfAnError) {
+  EXPECT_THAT(failure_of("// hone: launch f<<<1, 1>>>()\n__global__ void f() {\n  nonsense;\n}"),
+              testing::StartsWith("k.cu:3: error"));
+  EXPECT_THAT(failure_of("\n// hone: launch g<<<1, 1>>>()\n__global__ void f() {}"),
+              testing::StartsWith("k.cu:2: error"));
+}
+
+TEST_F(CudaBuild, FindsTemplatesNamespacesAndConstants) {
+  EXPECT_EQ(failure_of(R"(// hone: tune BLOCK = 64, 128
+// hone: tune WIDE = 2
+// hone: constant ns::table = x
+// hone: launch ns::f<BLOCK, (WIDE > 1)><<<dim3(n, 2), BLOCK, BLOCK * sizeof(float)>>>(y)
+// hone: launch plain<<<SM_COUNT, 32>>>()
+namespace ns {
+__constant__ float table[4096];
+template <int BLOCK, bool kWide> __global__ void f(float* y) { y[0] = table[BLOCK * WIDE]; }
+}
+extern "C" __global__ void plain() {})"),
+            "");
+}
+
+TEST_F(CudaBuild, AcceptsTheHeadersThatDeviceCodeUses) {
+  EXPECT_EQ(failure_of(R"(// hone: flags -O3 --use_fast_math -Xptxas -O2 --expt-relaxed-constexpr -maxrregcount=64
+// hone: launch f<<<1, 32>>>(y, n)
+#include <cuda_runtime.h>
+#include <cuda_fp16.h>
+#include <cuda_fp8.h>
+#include <cuda.h>
+#include <mma.h>
+#include <math_constants.h>
+#include <cfloat>
+#include <cmath>
+#include <cstdint>
+#include <stdio.h>
+#include <limits>
+#include <type_traits>
+#include <cooperative_groups.h>
+#include <cub/block/block_reduce.cuh>
+__global__ void f(float* y, std::size_t n) {
+  constexpr float kLowest = -INFINITY;
+  static_assert(std::is_same_v<std::uint32_t, unsigned>);
+  y[0] = std::max(std::exp(y[1]), kLowest) + FLT_MAX + NAN + std::numeric_limits<float>::lowest();
+  if (n == 0) printf("%d", 1);
+})"),
+            "");
+}
+
+}  // namespace
+}  // namespace hone
