@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <future>
 #include <memory>
 #include <string>
 #include <vector>
@@ -17,6 +19,9 @@ struct Sanitizer {
   std::string (*first_finding)(const std::string& output);
 };
 
+/// Lets a device have kernels of its own built.
+using StartBuild = std::function<std::shared_future<Binary>(const BuildJob&)>;
+
 /// A kind of device, with the tools for it.
 class Backend {
  public:
@@ -30,7 +35,7 @@ class Backend {
   /// At least one device, or a `MachineFault` with the real reason why there is none.
   virtual std::vector<DeviceInfo> find_devices() const = 0;
 
-  virtual std::unique_ptr<Device> open_device(const DeviceInfo& info, const fs::path& cache) const = 0;
+  virtual std::unique_ptr<Device> open_device(const DeviceInfo& info, const StartBuild& start_build) const = 0;
   virtual std::unique_ptr<Runner> open_runner(int index, bool will_time) const = 0;
   virtual std::unique_ptr<Compiler> open_compiler() const = 0;
 

@@ -268,8 +268,4 @@ struct Inspect {
   }
 };
 
-/// Applies `X` to the name of every sweep.
-#define HONE_SWEEPS(X) \
-  X(Fill) X(Convert) X(Survey) X(AddSensitivity) X(ScaleSensitivity) X(AddNoise) X(AddMargin) X(Compare) X(Inspect)
-
 }  // namespace hone

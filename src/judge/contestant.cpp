@@ -121,8 +121,8 @@ void Contestant::reject(const Attempt& attempt, const Case& inputs) {
   reject(attempt.rejection.value());
   if (result.verdict == Verdict::error || result.verdict == Verdict::unsupported) return;
   result.reason += fmt::format("{}{} on {} inputs", inputs.shape.empty() ? "" : ", at ", to_string(inputs.shape),
-                               inputs.distribution);
-  result.failure = {inputs.shape, inputs.distribution, request_.seed, attempt.mismatch};
+                               inputs.distribution->name);
+  result.failure = {inputs.shape, inputs.distribution->name, request_.seed, attempt.mismatch};
 }
 
 }  // namespace hone

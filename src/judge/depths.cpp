@@ -9,9 +9,11 @@
 namespace hone {
 namespace {
 
-/// Of the reference's time: what the battery may take, and what each target may take beyond its two sets.
+/// Of the reference's time: what the battery may take, and what the targets may take beyond their two sets each.
 constexpr double kSecondsForBattery = 15;
-double seconds_for_target(const Exam& exam) { return exam.site.info().is_gpu ? 0.25 : 2; }
+double seconds_for_target(const Exam& exam) {
+  return (exam.site.info().is_gpu ? 0.15 : 1) / static_cast<double>(exam.request.targets.size());
+}
 
 const Distribution& mildest() { return distributions().front(); }
 
@@ -70,14 +72,16 @@ void record_speedups(Exam& exam, const std::vector<std::vector<Samples>>& times)
   }
 }
 
-/// What the small sizes found must hold at a target too, as far as the reference's time allows.
+/// A kernel may take its shortcuts only at a target. The mixture always looks for them there, and each distribution
+/// alone does as far as the reference's time allows; all of them, if the mixture overflows.
 void check_harsh_inputs(Exam& exam, const Shape& shape, double seconds_each) {
-  const auto affordable = static_cast<std::size_t>(std::min(5.0, seconds_for_target(exam) / seconds_each));
-  const std::size_t start = derive_seed(exam.request.seed, to_string(shape)) % 5;
-  for (std::size_t i = 0; i < affordable; ++i) exam.check(shape, {&harsh(start + i)});
-  if (affordable < 5)
-    exam.note_not_checked(
-        fmt::format("{} of the 6 distributions at {}, to save time", 5 - affordable, to_string(shape)));
+  if (exam.field(shape).empty()) return;
+  const CaseRef mixed = exam.oracle.case_at(shape, mixture());
+  const auto alone =
+      static_cast<std::size_t>(mixed->dropped ? 5 : std::min(5.0, seconds_for_target(exam) / seconds_each));
+  const std::size_t start = mixed->seed % 5;
+  for (std::size_t i = 0; i < alone; ++i) exam.check(shape, {&harsh(start + i)});
+  if (!mixed->dropped) exam.check({mixed});
 }
 
 void run_sanitizers(Exam& exam, const std::vector<Shape>& shapes) {

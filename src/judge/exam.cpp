@@ -116,7 +116,7 @@ void Exam::fail(Contestant& contestant, Attempt attempt, const Case& inputs) {
   // A crash on a GPU costs a new context each time.
   const bool shrinks = request.depth != Depth::screen && (verdict == Verdict::wrong || verdict == Verdict::violation ||
                                                           (verdict == Verdict::crash && !site.info().is_gpu));
-  const Distribution& distribution = *find_named(distributions(), inputs.distribution);
+  const Distribution& distribution = *inputs.distribution;
   CaseRef smallest;
   const Stopwatch stopwatch;
   const auto fails_too = [&](const Shape& shape) {

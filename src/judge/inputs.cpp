@@ -1,5 +1,6 @@
 #include "judge/inputs.hpp"
 
+#include <array>
 #include <cmath>
 
 #include "base/hash.hpp"
@@ -33,6 +34,22 @@ Fill fill_by_rule(const Buffer& input, const InputRule& rule, const Scope& scope
   return {input.elements(), Law::whole_numbers, first, second - first + 1};
 }
 
+/// One offset gets the most rows, so that a sum over all of them does not cancel, which would punish long sums more
+/// than the tolerance foresees. A tensor of one row gets a harsh distribution at random.
+void fill_mixed(Device& device, const Buffer& input, std::uint64_t row_length, std::uint64_t seed) {
+  constexpr std::array<std::size_t, 8> kBands = {0, 4, 1, 4, 2, 5, 3, 4};
+  const std::uint64_t rows = input.count / row_length;
+  for (std::size_t band = 0; band < kBands.size(); ++band) {
+    const std::uint64_t begin = rows * band / kBands.size() * row_length;
+    Buffer part = input;
+    part.offset += begin * size_of(input.type);
+    part.count = rows * (band + 1) / kBands.size() * row_length - begin;
+    Fill fill = fill_by_default(part, distributions()[rows > 1 ? kBands[band] : 1 + seed % 5]);
+    fill.seed = scramble(seed + band);
+    device.sweep(fill, part.count);
+  }
+}
+
 /// At sizes other than the file's, its values repeat.
 void fill_from_file(Device& device, const Buffer& input, const std::string& bytes) {
   std::size_t done = std::min(bytes.size(), input.size());
@@ -51,6 +68,11 @@ const std::vector<Distribution>& distributions() {
   return all;
 }
 
+const Distribution& mixture() {
+  static const Distribution mixed{.name = "mixed"};
+  return mixed;
+}
+
 Buffers draw_inputs(const Task& task, const Shape& shape, const Distribution& distribution, std::uint64_t seed,
                     Device& device) {
   const Scope scope = task.scope_at(shape);
@@ -62,6 +84,10 @@ Buffers draw_inputs(const Task& task, const Shape& shape, const Distribution& di
     const InputRule* rule = find_named(task.input_rules, input.name);
     if (rule != nullptr && rule->stored) {
       fill_from_file(device, input, rule->stored->bytes);
+      continue;
+    }
+    if (rule == nullptr && &distribution == &mixture()) {
+      fill_mixed(device, input, extents_of(argument, scope).back(), derive_seed(seed, input.name));
       continue;
     }
     Fill fill = rule != nullptr ? fill_by_rule(input, *rule, scope) : fill_by_default(input, distribution);

@@ -21,6 +21,9 @@ struct Distribution {
 /// maximum, or a variance that cancels.
 const std::vector<Distribution>& distributions();
 
+/// Gives the rows of each tensor different distributions, so that one set at a costly shape meets them all.
+const Distribution& mixture();
+
 /// The task's input tensors, in order, in the device's private memory.
 Buffers draw_inputs(const Task& task, const Shape& shape, const Distribution& distribution, std::uint64_t seed,
                     Device& device);

@@ -40,11 +40,7 @@ void prefetch_builds(const Request& request, const DeviceInfo& device, Builders&
 
 Judge::Judge(const DeviceInfo& device, Builders& builders, const fs::path& cache, const Access& access,
              OnProgress on_progress)
-    : cache_(cache),
-      access_(access),
-      progress_(std::move(on_progress)),
-      site_(device, builders, cache, access),
-      ceilings_(site_, cache) {}
+    : access_(access), progress_(std::move(on_progress)), site_(device, builders, access), ceilings_(site_, cache) {}
 
 Evaluation Judge::evaluate(const Request& request) {
   adopt(request);
@@ -67,7 +63,7 @@ Evaluation Judge::evaluate(const Request& request) {
 
 Site& Judge::host() {
   if (!site_.info().is_gpu) return site_;
-  return host_ ? *host_ : host_.emplace(find_device("cpu"), site_.builders(), cache_, access_);
+  return host_ ? *host_ : host_.emplace(find_device("cpu"), site_.builders(), access_);
 }
 
 void Judge::adopt(const Request& request) {
@@ -114,12 +110,12 @@ Evaluation Judge::evaluate_group(const Request& request, const std::vector<Candi
   if (request.depth == Depth::confirm) confirm(exam);
   if (request.depth == Depth::gate) gate(exam);
 
+  if (needs_limits(request)) progress("measuring the hardware's limit");
   Evaluation evaluation{.warnings = exam.warnings};
   for (Contestant& contestant : exam.contestants) {
     Result& result = evaluation.results.emplace_back(contestant.result);
     if (!result.passed()) result.timings.clear();
     if (!needs_limits(request)) continue;
-    progress("measuring the hardware's limit");
     for (Timing& timing : result.timings) timing.limit = ceilings_.limit(*request.task, timing.axes);
   }
   for (const std::string& protection : missing_protections())

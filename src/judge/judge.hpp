@@ -26,7 +26,6 @@ class Judge {
   Evaluation evaluate_patiently(const Request& request, const std::vector<Candidate>& candidates);
   Evaluation evaluate_group(const Request& request, const std::vector<Candidate>& candidates);
 
-  fs::path cache_;
   Access access_;
   OnProgress progress_;
   Site site_;

@@ -11,8 +11,9 @@ class StageWriter {
   StageWriter(const Task& task, const Kernel& file, const Stage& stage) : task_(task), file_(file), stage_(stage) {
     Strings extents = {"1"};
     for (const Index& index : stage.indices) extents.push_back(fmt::format("max(0, {})", index.extent.text()));
-    count_ = join(extents, " * ");
+    count_ = fmt::format("{} * {}", join(extents, " * "), kCopiesAxis);
     pass("long hone_count", count_);
+    pass("long hone_each", join(extents, " * "));
     for (const Index& index : stage.indices) pass("long hone_extent_" + index.name, index.extent.text());
   }
 
@@ -57,7 +58,7 @@ class StageWriter {
 
   /// The last index varies fastest.
   std::string index_value(const Index& index) const {
-    std::string value = "hone_item";
+    std::string value = "hone_item % hone_each";
     for (const Index* later = &stage_.indices.back(); later != &index; --later)
       value += " / hone_extent_" + later->name;
     return &index == stage_.indices.data() ? value : value + " % hone_extent_" + index.name;
@@ -68,8 +69,11 @@ class StageWriter {
     std::string local = "hone_given_" + name;
     if (const Argument* tensor = tensor_called(name)) {
       pass("void* " + local, name);
-      return fmt::format("hone_routine::Tensor<{}>{{{}}}", is_floating(tensor->type) ? "real" : c_name(tensor->type),
-                         local);
+      Strings extents;
+      for (const Expression& extent : tensor->extents) extents.push_back("(" + extent.text() + ")");
+      pass("long hone_stride_" + name, join(extents, " * "));
+      return fmt::format("hone_routine::Tensor<{}>{{{}, hone_item / hone_each * hone_stride_{}}}",
+                         is_floating(tensor->type) ? "real" : c_name(tensor->type), local, name);
     }
     if (!contains(task_.number_names(), name)) {
       pass("const unsigned long* " + local, kSeedBuffer);
@@ -101,6 +105,7 @@ KernelRef lower(const Task& task, const Routine& routine, Language language, Typ
     kernel.source += writer.function(name, gives_reason);
     kernel.steps.push_back(writer.step(name, language));
   }
+  for (Argument& scratch : kernel.scratch) scratch.extents.push_back(Expression::parse(kCopiesAxis, {}));
   return std::make_shared<Kernel>(std::move(kernel));
 }
 

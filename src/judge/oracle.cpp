@@ -79,7 +79,7 @@ bool Oracle::holds(const Shape& shape) const {
 Case Oracle::make_case(const Shape& shape, const Distribution& distribution, std::uint64_t seed) {
   Device& thinking = reference_ ? reference_->site().device() : site_.device();
   Device& drawing = generate_ ? generate_->site().device() : thinking;
-  Case made{.shape = shape, .distribution = distribution.name, .seed = seed};
+  Case made{.shape = shape, .distribution = &distribution, .seed = seed};
   made.inputs = draw_inputs(*task_, shape, distribution, seed, drawing);
   if (generate_) amend_inputs(*generate_, shape, made.inputs, seed, timeout_s_);
   for (Buffer& input : made.inputs) input = moved(input, drawing, thinking);
@@ -132,15 +132,8 @@ double Oracle::bytes_of_case(const Shape& shape) const {
 double Oracle::bytes_needed(const Shape& shape, int cases) const {
   const Scope scope = task_->scope_at(shape);
   double arguments = 0;
-  double workspace = 0;
-  for (const Argument& tensor : task_->tensors()) {
-    arguments += byte_count(tensor, scope);
-    workspace += is_floating(tensor.type) && !task_->kernel_reference ? 8 * element_count(tensor, scope)
-                                                                      : byte_count(tensor, scope);
-  }
-  if (task_->portable_reference) {
-    for (const Argument& scratch : task_->portable_reference->file.scratch) workspace += byte_count(scratch, scope);
-  }
+  for (const Argument& tensor : task_->tensors()) arguments += byte_count(tensor, scope);
+  const double workspace = workspace_bytes(*task_, shape);
   // A single case is made before the kernel's arguments are allocated, so the two need not fit together.
   return cases * bytes_of_case(shape) + (cases > 1 ? arguments + workspace : std::max(arguments, workspace));
 }

@@ -11,7 +11,7 @@ namespace hone {
 /// One set of inputs with its answers, in the private memory of the device under test.
 struct Case {
   Shape shape;
-  std::string distribution;
+  const Distribution* distribution = nullptr;
   std::uint64_t seed = 0;
   Buffers inputs;
   std::vector<Answer> answers;

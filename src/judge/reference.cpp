@@ -1,5 +1,8 @@
 #include "judge/reference.hpp"
 
+#include <algorithm>
+#include <bit>
+
 #include "base/hash.hpp"
 #include "judge/lower.hpp"
 
@@ -29,40 +32,84 @@ void Reference::require_build(const Shape& shape) {
     exact_.fail(*failure, shape);
 }
 
-Buffers Reference::workspace(const Shape& shape) const {
-  const Scope scope = task_->scope_at(shape);
-  Buffers buffers;
-  for (const Argument& tensor : task_->tensors()) {
-    const Type type = is_portable() && is_floating(tensor.type) ? Type::f64 : tensor.type;
-    buffers.push_back(site().trusted_arena().allocate(tensor.name, tensor.role, type,
-                                                      static_cast<std::uint64_t>(element_count(tensor, scope))));
+Reference::Runs::Runs(Reference& reference, const Shape& shape, const Buffers& inputs,
+                      std::vector<Variation> variations, double timeout_s)
+    : reference_(reference),
+      shape_(shape),
+      inputs_(inputs),
+      waiting_(variations.begin(), variations.end()),
+      timeout_s_(timeout_s) {
+  const Task& task = *reference.task_;
+  Site& site = reference.site();
+  if (reference.is_portable()) {
+    constexpr double kAlwaysFits = 16 << 20;
+    const double each = workspace_bytes(task, shape);
+    const auto wanted = static_cast<double>(std::ranges::count(variations, false, &Variation::in_f32));
+    const double room =
+        site.info().is_gpu && wanted * each > kAlwaysFits ? static_cast<double>(site.device().free_bytes()) / 8 : 0;
+    copies_ = static_cast<std::size_t>(std::clamp(std::max(room, kAlwaysFits) / each, 1.0, wanted));
+    // A size that does not follow the free memory lets the next set reuse the blocks.
+    if (static_cast<double>(copies_) < wanted) copies_ = std::bit_floor(copies_);
   }
-  return buffers;
+  for (const Argument& tensor : task.tensors()) {
+    const Type type = reference.is_portable() && is_floating(tensor.type) ? Type::f64 : tensor.type;
+    const auto count = static_cast<std::uint64_t>(element_count(tensor, task.scope_at(shape)));
+    workspace_.push_back(site.trusted_arena().allocate(tensor.name, tensor.role, type, copies_ * count));
+  }
 }
 
-Buffers Reference::run(const Shape& shape, const Buffers& inputs, Buffers workspace, const Variation& variation,
-                       double timeout_s) {
-  Buffers outputs;
-  for (Buffer& buffer : workspace) {
-    if (variation.in_f32 && is_floating(buffer.type)) buffer.type = Type::f32;
-    if (const Buffer* input = find_named(inputs, buffer.name)) {
-      load(*input, buffer, variation);
-    } else {
-      site().device().set(buffer.data(), find_named(task_->arguments, buffer.name)->zeroed ? 0 : kUnwrittenByte,
-                          buffer.size());
+const Buffers& Reference::Runs::next() {
+  if (!finished_.empty()) finished_.pop_front();
+  if (finished_.empty()) run_batch();
+  return finished_.front();
+}
+
+void Reference::Runs::run_batch() {
+  const bool in_f32 = waiting_.at(0).in_f32;
+  for (; finished_.size() < copies_ && !waiting_.empty() && waiting_.front().in_f32 == in_f32; waiting_.pop_front()) {
+    Buffers outputs;
+    for (const Buffer& whole : workspace_) {
+      const Buffer part = copy_of(whole, finished_.size(), in_f32);
+      load(part, waiting_.front());
+      if (part.role != Role::in) outputs.push_back(part);
     }
-    if (buffer.role != Role::in) outputs.push_back(buffer);
+    finished_.push_back(outputs);
   }
-  (variation.in_f32 ? rounded_.value() : exact_).run(shape, workspace, timeout_s);
-  return outputs;
+  (in_f32 ? reference_.rounded_.value() : reference_.exact_).run(shape_, workspace_, timeout_s_, finished_.size());
 }
 
-void Reference::load(const Buffer& input, const Buffer& into, const Variation& variation) const {
-  if (!is_floating(input.type)) return convert(site().device(), input, into);
-  const double factor = variation.negated && may_negate(*task_, input.name) ? -1 : 1;
-  site().device().sweep(Convert{input.elements(), into.elements(), factor, variation.noise, variation.one_in,
-                                derive_seed(variation.seed, input.name)},
-                        input.count);
+Buffer Reference::Runs::copy_of(const Buffer& whole, std::size_t copy, bool in_f32) const {
+  Buffer part = whole;
+  if (in_f32 && is_floating(part.type)) part.type = Type::f32;
+  part.count /= copies_;
+  part.offset += copy * part.size();
+  return part;
+}
+
+void Reference::Runs::load(const Buffer& into, const Variation& variation) const {
+  const Task& task = *reference_.task_;
+  Device& device = reference_.site().device();
+  const Buffer* input = find_named(inputs_, into.name);
+  if (input == nullptr)
+    return device.set(into.data(), find_named(task.arguments, into.name)->zeroed ? 0 : kUnwrittenByte, into.size());
+  if (!is_floating(input->type)) return convert(device, *input, into);
+  const double factor = variation.negated && may_negate(task, into.name) ? -1 : 1;
+  device.sweep(Convert{input->elements(), into.elements(), factor, variation.noise, variation.one_in,
+                       derive_seed(variation.seed, into.name)},
+               into.count);
+}
+
+double workspace_bytes(const Task& task, const Shape& shape) {
+  const Scope scope = task.scope_at(shape);
+  double bytes = 0;
+  for (const Argument& tensor : task.tensors()) {
+    bytes += is_floating(tensor.type) && !task.kernel_reference ? 8 * element_count(tensor, scope)
+                                                                : byte_count(tensor, scope);
+  }
+  if (task.portable_reference) {
+    for (const Argument& scratch : task.portable_reference->file.scratch) bytes += byte_count(scratch, scope);
+  }
+  return bytes;
 }
 
 }  // namespace hone

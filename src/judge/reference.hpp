@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 
 #include "judge/inputs.hpp"
@@ -29,19 +30,39 @@ class Reference {
   bool builds(const Shape& shape);
   void require_build(const Shape& shape);
 
-  /// The memory for runs at one shape.
-  Buffers workspace(const Shape& shape) const;
+  /// Runs the reference on variations of one set of inputs. A portable reference does as many at once as memory
+  /// allows, since a single run often leaves most of a GPU idle.
+  class Runs {
+   public:
+    Runs(Reference& reference, const Shape& shape, const Buffers& inputs, std::vector<Variation> variations,
+         double timeout_s);
 
-  /// Returns the outputs, in order. They lie in the workspace, so the next run overwrites them.
-  Buffers run(const Shape& shape, const Buffers& inputs, Buffers workspace, const Variation& variation,
-              double timeout_s);
+    /// The outputs for the next variation, in order. A later call may overwrite them.
+    const Buffers& next();
+
+   private:
+    void run_batch();
+    Buffer copy_of(const Buffer& whole, std::size_t copy, bool in_f32) const;
+    void load(const Buffer& into, const Variation& variation) const;
+
+    Reference& reference_;
+    const Shape& shape_;
+    const Buffers& inputs_;
+    std::deque<Variation> waiting_;
+    double timeout_s_;
+    std::size_t copies_ = 1;
+    Buffers workspace_;
+    /// The first is the one last returned.
+    std::deque<Buffers> finished_;
+  };
 
  private:
-  void load(const Buffer& input, const Buffer& into, const Variation& variation) const;
-
   TaskRef task_;
   Trusted exact_;
   std::optional<Trusted> rounded_;
 };
+
+/// The memory that one run of the task's reference needs.
+double workspace_bytes(const Task& task, const Shape& shape);
 
 }  // namespace hone

@@ -16,13 +16,14 @@ namespace hone_routine {
 template <class Element>
 struct Tensor {
   void* data;
+  long offset;
 
   template <class Wanted>
   operator Wanted*() const {
     static_assert(
         sizeof(Wanted) == sizeof(Element) && (sizeof(Wanted) == 1 || (Wanted(0.5) == 0) == (Element(0.5) == 0)),
         "a floating-point tensor must be declared real*, and an integer one with a type of its size");
-    return static_cast<Wanted*>(data);
+    return static_cast<Wanted*>(data) + offset;
   }
 };
 

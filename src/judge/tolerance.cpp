@@ -8,46 +8,71 @@
 namespace hone {
 namespace {
 
+double coarsest_roundoff(const Buffers& inputs) {
+  double roundoff = 0;
+  for (const Buffer& input : inputs) {
+    if (is_floating(input.type)) roundoff = std::max(roundoff, unit_roundoff(input.type));
+  }
+  return roundoff;
+}
+
 class Derivation {
  public:
   Derivation(const Task& task, Reference& reference, const Shape& shape, const Buffers& inputs, std::uint64_t seed,
              double timeout_s)
       : task_(task),
-        reference_(reference),
         device_(reference.site().device()),
         shape_(shape),
         inputs_(inputs),
-        seed_(seed),
-        timeout_s_(timeout_s),
-        workspace_(reference.workspace(shape)),
-        u_(std::min(task.roundoff, 0x1p-24)) {
-    for (const Buffer& input : inputs) {
-      if (is_floating(input.type)) input_roundoff_ = std::max(input_roundoff_, unit_roundoff(input.type));
-    }
-  }
+        portable_(reference.is_portable()),
+        u_(std::min(task.roundoff, 0x1p-24)),
+        input_roundoff_(coarsest_roundoff(inputs)),
+        runs_(reference, shape, inputs, plan(seed), timeout_s) {}
 
   Answers derive() && {
-    take_truth();
-    const bool bounded =
-        std::ranges::any_of(answers_.outputs, [](const Answer& answer) { return answer.allowed.block != nullptr; });
-    if (!bounded || answers_.overflows) return answers_;
+    const Buffers outputs = runs_.next();
+    take_truth(outputs);
+    if (answers_.overflows) return answers_;
     if (const std::optional<FixedTolerance>& fixed = task_.tolerance) {
-      each_bounded(workspace_, [&](const Answer& answer, const Buffer&, Type type) {
+      each_bounded(outputs, [&](const Answer& answer, const Buffer&, Type type) {
         device_.sweep(AddMargin{answer.bounds(), type, 0, fixed->rtol, fixed->atol}, answer.truth.count);
       });
-      return answers_;
     }
+    if (!derives_bounds()) return answers_;
     add_sensitivity();
-    scale_sensitivity();
-    if (reference_.is_portable()) add_noise();
-    add_margins();
+    scale_sensitivity(nudges() ? runs_.next() : as_if_moved(outputs));
+    add_margins(runs_.next());
+    if (portable_) add_noise(runs_.next());
     return answers_;
   }
 
  private:
-  Buffers run(Variation variation) {
-    variation.seed = derive_seed(seed_, fmt::format("run {}", runs_++));
-    return reference_.run(shape_, inputs_, workspace_, variation, timeout_s_);
+  bool derives_bounds() const {
+    const auto is_bounded = [](const Argument& argument) { return argument.is_output() && is_floating(argument.type); };
+    return !task_.check && !task_.tolerance && std::ranges::any_of(task_.arguments, is_bounded);
+  }
+
+  int perturbed_runs() const { return input_roundoff_ == 0 ? 0 : portable_ ? 4 : 8; }
+
+  /// Only a reference in f64 shows which outputs stay put when some inputs are nudged.
+  bool nudges() const { return portable_ && input_roundoff_ > 0; }
+
+  /// The runs that `derive` takes, in its order.
+  std::vector<Variation> plan(std::uint64_t seed) const {
+    std::vector<Variation> variations(1);
+    if (!derives_bounds()) return variations;
+    variations.insert(variations.end(), perturbed_runs(), {.noise = perturbation()});
+    if (nudges()) variations.push_back({.noise = 0x1p-12, .one_in = 8});
+    variations.push_back({.negated = true});
+    if (portable_) variations.push_back({.in_f32 = true});
+    for (Variation& variation : variations) variation.seed = seed = derive_seed(seed, "next run");
+    return variations;
+  }
+
+  /// Unwritten memory equals no truth.
+  const Buffers& as_if_moved(const Buffers& outputs) {
+    for (const Buffer& output : outputs) device_.set(output.data(), kUnwrittenByte, output.size());
+    return outputs;
   }
 
   Type type_of(const Buffer& output) const { return find_named(task_.arguments, output.name)->type; }
@@ -60,8 +85,8 @@ class Derivation {
     }
   }
 
-  void take_truth() {
-    for (const Buffer& output : run({})) {
+  void take_truth(const Buffers& outputs) {
+    for (const Buffer& output : outputs) {
       const bool floating = is_floating(output.type);
       Answer& answer = answers_.outputs.emplace_back(
           Answer{private_buffer(device_, output.name, floating ? Type::f64 : output.type, output.count)});
@@ -85,16 +110,15 @@ class Derivation {
 
   /// The share by which inputs are perturbed: that of the task's precision, if the reference can resolve it.
   double perturbation() const {
-    if (reference_.is_portable() || input_roundoff_ < 0x1p-24) return std::max(task_.roundoff, 0x1p-30);
+    if (portable_ || input_roundoff_ < 0x1p-24) return std::max(task_.roundoff, 0x1p-30);
     return std::max({task_.roundoff, 0x1p-16, 4 * input_roundoff_});
   }
 
   void add_sensitivity() {
-    if (input_roundoff_ == 0) return;
-    const int runs = reference_.is_portable() ? 4 : 8;
+    const int runs = perturbed_runs();
     const double h = perturbation();
     for (int i = 0; i < runs; ++i) {
-      each_bounded(run({.noise = h}), [&](const Answer& answer, const Buffer& moved, Type) {
+      each_bounded(runs_.next(), [&](const Answer& answer, const Buffer& moved, Type) {
         device_.sweep(AddSensitivity{answer.bounds(), moved.elements(), 1 / (h * std::sqrt(runs))}, moved.count);
       });
     }
@@ -109,23 +133,13 @@ class Derivation {
     return length;
   }
 
-  void scale_sensitivity() {
-    const bool portable = reference_.is_portable();
-    // Only a reference in f64 shows which outputs stay put. Unwritten memory equals no truth, and so stands for "moved".
-    Buffers nudged = workspace_;
-    if (portable && input_roundoff_ > 0) {
-      nudged = run({.noise = 0x1p-12, .one_in = 8});
-    } else {
-      each_bounded(nudged, [&](const Answer&, const Buffer& output, Type) {
-        device_.set(output.data(), kUnwrittenByte, output.size());
-      });
-    }
+  void scale_sensitivity(const Buffers& nudged) {
     const double coarse = task_.roundoff > 0x1p-24 ? 2 * task_.roundoff : 0;
     // Tensor cores truncate their sums, and a reference that is a kernel has a bias of its own that nothing measures.
-    const bool drifts = input_roundoff_ > 0x1p-24 || coarse > 0 || !portable;
+    const bool drifts = input_roundoff_ > 0x1p-24 || coarse > 0 || !portable_;
     each_bounded(nudged, [&](const Answer& answer, const Buffer& output, Type type) {
       const double length = longest_sum(answer);
-      const double roundings = (32 + 4 * std::sqrt(std::min(length, 65536.0))) * (portable ? 1 : 2);
+      const double roundings = (32 + 4 * std::sqrt(std::min(length, 65536.0))) * (portable_ ? 1 : 2);
       device_.sweep(
           ScaleSensitivity{answer.bounds(), output.elements(), roundings * u_ + coarse,
                            std::min(roundings, 64.0) * u_ + coarse, drifts ? std::min(length, 16384.0) * u_ : 0, type},
@@ -133,8 +147,8 @@ class Derivation {
     });
   }
 
-  void add_noise() {
-    each_bounded(run({.in_f32 = true}), [&](const Answer& answer, const Buffer& rounded, Type) {
+  void add_noise(const Buffers& in_f32) {
+    each_bounded(in_f32, [&](const Answer& answer, const Buffer& rounded, Type) {
       const Tally lost =
           device_.sweep(AddNoise{answer.bounds(), rounded.elements(), 4 * u_ / 0x1p-24}, answer.bounds().blocks());
       answers_.overflows = answers_.overflows || (lost.count > 0 && u_ == 0x1p-24);
@@ -142,32 +156,29 @@ class Derivation {
   }
 
   /// Where a function's tail is tiny, as GELU's is, its formula cancels terms of the size that the other sign gives.
-  void add_margins() {
+  void add_margins(const Buffers& negated) {
     double largest_input = 0;
     for (const Buffer& input : inputs_) {
       if (is_floating(input.type))
         largest_input = std::max(largest_input, device_.sweep(Survey{input.elements(), infinity()}, input.count).peak);
     }
-    each_bounded(run({.negated = true}), [&](const Answer& answer, const Buffer& mirrored, Type type) {
+    each_bounded(negated, [&](const Answer& answer, const Buffer& mirrored, Type type) {
       const double squares = device_.sweep(Survey{mirrored.elements(), infinity()}, mirrored.count).squares;
       const double tail = std::min(std::sqrt(squares / static_cast<double>(mirrored.count)), largest_input);
-      device_.sweep(AddMargin{answer.bounds(), type, reference_.is_portable() ? 1.0 : 2.0, 0, 0x1p-126 + 8 * u_ * tail},
+      device_.sweep(AddMargin{answer.bounds(), type, portable_ ? 1.0 : 2.0, 0, 0x1p-126 + 8 * u_ * tail},
                     mirrored.count);
     });
   }
 
   const Task& task_;
-  Reference& reference_;
   Device& device_;
   const Shape& shape_;
   const Buffers& inputs_;
-  std::uint64_t seed_;
-  double timeout_s_;
-  Buffers workspace_;
+  bool portable_;
   /// The unit roundoff of the arithmetic that sums, and of the coarsest floating-point input (0 if there is none).
   double u_;
-  double input_roundoff_ = 0;
-  int runs_ = 0;
+  double input_roundoff_;
+  Reference::Runs runs_;
   Answers answers_;
 };
 

@@ -1,19 +1,32 @@
 #include "judge/trusted.hpp"
 
+#include "judge/lower.hpp"
+
 namespace hone {
+namespace {
+
+Shape with_copies(Shape shape, std::size_t copies) {
+  shape.push_back({kCopiesAxis, static_cast<std::int64_t>(copies)});
+  return shape;
+}
+
+}  // namespace
 
 Trusted::Trusted(const TaskRef& task, const KernelRef& kernel, std::string role, Site& site, const Shape& first_shape)
     : program_(task, kernel, default_params(*task, *kernel, {first_shape}), site.info(), site.builders()),
       role_(std::move(role)),
       site_(site) {
-  program_.prefetch(first_shape);
+  program_.prefetch(with_copies(first_shape, 1));
   site_.trusted_worker();
 }
 
-std::optional<Rejection> Trusted::build_failure(const Shape& shape) { return program_.check_build(shape); }
+std::optional<Rejection> Trusted::build_failure(const Shape& shape) {
+  return program_.check_build(with_copies(shape, 1));
+}
 
-void Trusted::run(const Shape& shape, const Buffers& buffers, double timeout_s) {
-  const std::variant<Call, Rejection> bound = program_.call_at(shape, buffers, site_.trusted_arena());
+void Trusted::run(const Shape& shape, const Buffers& buffers, double timeout_s, std::size_t copies) {
+  const std::variant<Call, Rejection> bound =
+      program_.call_at(with_copies(shape, copies), buffers, site_.trusted_arena());
   if (const auto* rejection = std::get_if<Rejection>(&bound)) fail(*rejection, shape);
   const Call& call = std::get<Call>(bound);
   for (std::size_t i = buffers.size(); i < call.buffers.size(); ++i) {

@@ -21,8 +21,8 @@ class Trusted {
 
   bool accepts(const Shape& shape) const { return program_.excludes(shape) == nullptr; }
 
-  /// The buffers must come from the site's trusted arena.
-  void run(const Shape& shape, const Buffers& buffers, double timeout_s);
+  /// The buffers must come from the site's trusted arena. Only a lowered routine can run several copies.
+  void run(const Shape& shape, const Buffers& buffers, double timeout_s, std::size_t copies = 1);
 
   /// Throws what the rejection means for the task.
   [[noreturn]] void fail(const Rejection& rejection, const Shape& shape) const;

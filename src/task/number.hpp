@@ -70,11 +70,7 @@ inline double ulp(Type type, double value) {
   return power_of_two(exponent_in(format, value)) * power_of_two(-format.fraction_bits);
 }
 
-/// The value of an element. Integers beyond 2^53 are rounded.
-inline double decode(Type type, Bits bits) {
-  if (type == Type::f64) return same_bits<double>(bits);
-  if (type == Type::f32) return same_bits<float>(static_cast<unsigned>(bits));
-  if (type == Type::bf16) return same_bits<float>(static_cast<unsigned>(bits << 16));
+inline double decode_by_parts(Type type, Bits bits) {
   const int unused = 64 - 8 * size_of(type);
   if (!is_signed(type)) return static_cast<double>(bits);
   if (!is_floating(type)) return static_cast<double>(static_cast<long long>(bits << unused) >> unused);
@@ -90,10 +86,7 @@ inline double decode(Type type, Bits bits) {
   return (bits & sign) != 0 ? -magnitude : magnitude;
 }
 
-/// The element nearest to `value`. In types narrower than f32, a finite value out of range saturates.
-inline Bits encode(Type type, double value) {
-  if (type == Type::f64) return same_bits<Bits>(value);
-  if (type == Type::f32) return same_bits<unsigned>(static_cast<float>(value));
+inline Bits encode_by_parts(Type type, double value) {
   if (type == Type::boolean) return value != 0 ? 1 : 0;
   const Bits sign = 1ULL << (8 * size_of(type) - 1);
   if (!is_floating(type)) {
@@ -110,6 +103,19 @@ inline Bits encode(Type type, double value) {
               static_cast<Bits>(rint(magnitude * power_of_two(format.fraction_bits - exponent)));
   if (!is_finite(value) && type != Type::e4m3) ++bits;
   return same_bits<long long>(value) < 0 ? sign | bits : bits;
+}
+
+/// The value of an element. Integers beyond 2^53 are rounded.
+inline double decode(Type type, Bits bits) {
+  if (type == Type::f64) return same_bits<double>(bits);
+  if (type != Type::f32 && type != Type::bf16) return decode_by_parts(type, bits);
+  return same_bits<float>(static_cast<unsigned>(type == Type::bf16 ? bits << 16 : bits));
+}
+
+/// The element nearest to `value`. In types narrower than f32, a finite value out of range saturates.
+inline Bits encode(Type type, double value) {
+  if (type == Type::f64) return same_bits<Bits>(value);
+  return type == Type::f32 ? same_bits<unsigned>(static_cast<float>(value)) : encode_by_parts(type, value);
 }
 
 /// An array in some device's memory.

@@ -40,7 +40,7 @@ Buffer Arena::allocate(std::string name, Role role, Type type, std::uint64_t cou
     block = *unused;
     blocks_.erase(unused);
   } else {
-    trim(device_.info().memory_bytes / 16, 48);
+    trim(device_.info().memory_bytes / 8, 48);
     block = device_.allocate_shared(size);
   }
   blocks_.push_back(block);

@@ -2,15 +2,23 @@
 
 namespace hone {
 
-Site::Site(DeviceInfo info, Builders& builders, fs::path cache, Access access)
+Site::Site(DeviceInfo info, Builders& builders, Access access)
     : info_(std::move(info)),
       backend_(backend_named(info_.backend)),
       builders_(builders),
-      cache_(std::move(cache)),
+
       access_(std::move(access)) {}
 
+Site::~Site() {
+  // Tearing down a GPU context takes a tenth of a second, so the workers do it side by side.
+  for (const std::shared_ptr<Worker>& worker : {shared_, trusted_}) {
+    if (worker) worker->start_to_end();
+  }
+  for (const std::shared_ptr<Worker>& spare : spares_) spare->start_to_end();
+}
+
 Device& Site::device() {
-  if (!device_) device_ = backend_.open_device(info_, cache_);
+  if (!device_) device_ = backend_.open_device(info_, [&](const BuildJob& job) { return builders_.build(job, info_); });
   return *device_;
 }
 

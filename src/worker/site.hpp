@@ -11,7 +11,9 @@ namespace hone {
 /// One device with its memory and its workers. It belongs to the thread that made it.
 class Site {
  public:
-  Site(DeviceInfo info, Builders& builders, fs::path cache, Access access);
+  Site(DeviceInfo info, Builders& builders, Access access);
+  Site(const Site&) = delete;
+  ~Site();
 
   const DeviceInfo& info() const { return info_; }
   const Backend& backend() const { return backend_; }
@@ -49,7 +51,6 @@ class Site {
   DeviceInfo info_;
   const Backend& backend_;
   Builders& builders_;
-  fs::path cache_;
   Access access_;
   std::unique_ptr<Device> device_;
   std::optional<Arena> kernel_arena_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <map>
 #include <memory>
 #include <optional>
@@ -45,6 +46,9 @@ class Worker {
 
   /// Ends the process gently, and returns all that it printed.
   std::string dismiss();
+
+  /// Kills the process without waiting for it.
+  void start_to_end() { child_.process().signal(SIGKILL); }
 
   bool alive() const { return child_.alive(); }
 

@@ -56,8 +56,7 @@ TEST_F(CudaBuild, EveryShippedKernelAndReferenceBuilds) {
 }
 
 TEST_F(CudaBuild, TheJudgesOwnKernelsBuild) {
-  EXPECT_EQ(build_sweeps("sm_90").log, "");
-  EXPECT_EQ(build_sweeps("sm_75").error, "");
+  for (const BuildJob& job : sweep_jobs("sm_75")) EXPECT_EQ(builders_.build(job, {}).get().log, "");
   workspace_.write("probe/task.toml",
                    replace_all(workspace_.read("scale/task.toml"), "\"i32 n\"", "\"i64 bytes = n << 12\""));
   workspace_.write("probe/reference.cpp", workspace_.read("scale/reference.cpp"));

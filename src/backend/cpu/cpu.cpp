@@ -98,7 +98,7 @@ class CpuBackend : public Backend {
     return {info};
   }
 
-  std::unique_ptr<Device> open_device(const DeviceInfo& info, const fs::path& /*cache*/) const override {
+  std::unique_ptr<Device> open_device(const DeviceInfo& info, const StartBuild& /*start_build*/) const override {
     return open_cpu_device(info);
   }
   std::unique_ptr<Runner> open_runner(int /*index*/, bool /*will_time*/) const override { return open_cpu_runner(); }

@@ -9,7 +9,9 @@ class AbsentCudaBackend : public Backend {
   std::string name() const override { return "cuda"; }
   std::vector<Language> languages() const override { return {Language::cuda}; }
   std::vector<DeviceInfo> find_devices() const override { fail(); }
-  std::unique_ptr<Device> open_device(const DeviceInfo& /*info*/, const fs::path& /*cache*/) const override { fail(); }
+  std::unique_ptr<Device> open_device(const DeviceInfo& /*info*/, const StartBuild& /*start_build*/) const override {
+    fail();
+  }
   std::unique_ptr<Runner> open_runner(int /*index*/, bool /*will_time*/) const override { fail(); }
   std::unique_ptr<Compiler> open_compiler() const override { fail(); }
   std::vector<fs::path> toolchain_folders() const override { return {}; }

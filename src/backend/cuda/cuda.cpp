@@ -67,8 +67,8 @@ class CudaBackend : public Backend {
     return devices;
   }
 
-  std::unique_ptr<Device> open_device(const DeviceInfo& info, const fs::path& cache) const override {
-    return open_cuda_device(info, cache);
+  std::unique_ptr<Device> open_device(const DeviceInfo& info, const StartBuild& start_build) const override {
+    return open_cuda_device(info, start_build);
   }
   std::unique_ptr<Runner> open_runner(int index, bool will_time) const override {
     return open_cuda_runner(index, will_time);

@@ -1,30 +1,40 @@
-#include <future>
+#include <deque>
 
 #include "backend/cuda/driver.hpp"
 #include "backend/cuda/parts.hpp"
 #include "base/embedded.hpp"
-#include "base/hash.hpp"
 
 namespace hone {
 namespace {
 
-std::string cached_sweeps(const DeviceInfo& info, const fs::path& cache) {
-  Strings parts = {info.fingerprint};
-  for (const char* name : {"backend/cuda/sweeps.cu", "backend/sweeps.hpp", "task/number.hpp"}) {
-    parts.push_back(shipped(std::string("src/") + name));
+/// In the order of `Sweep`.
+constexpr std::array<const char*, std::variant_size_v<Sweep>> kSweepNames = {
+    "Fill", "Convert", "Survey", "AddSensitivity", "ScaleSensitivity", "AddNoise", "AddMargin", "Compare", "Inspect"};
+
+/// One sweep's kernel. Each is built on its own, so that a first run compiles them all at once.
+class SweepKernel {
+ public:
+  explicit SweepKernel(std::shared_future<Binary> binary) : binary_(std::move(binary)) {}
+
+  CUfunction function() {
+    if (function_ != nullptr) return function_;
+    const Binary& binary = binary_.get();
+    if (binary.image.empty()) throw MachineFault("NVRTC cannot build for this GPU: " + binary.error);
+    check_cuda(driver().cuModuleLoadData(module_.slot(), binary.image.data()), "load the judge's kernel");
+    check_cuda(driver().cuModuleGetFunction(&function_, module_.get(), binary.symbols.at(0).name.c_str()),
+               "find the judge's kernel");
+    return function_;
   }
-  const fs::path file = cache / "builds" / (hash_of(parts) + ".cubin");
-  if (const std::optional<std::string> cubin = read_cache_file(file)) return *cubin;
-  const Binary binary = build_sweeps(info.architecture);
-  if (binary.image.empty())
-    throw MachineFault(fmt::format("NVRTC cannot build for {}: {}", info.architecture, binary.error));
-  write_cache_file(file, binary.image);
-  return binary.image;
-}
+
+ private:
+  std::shared_future<Binary> binary_;
+  OwnedModule module_;
+  CUfunction function_ = nullptr;
+};
 
 class CudaDevice : public Device {
  public:
-  CudaDevice(const DeviceInfo& info, std::future<std::string> sweeps)
+  CudaDevice(const DeviceInfo& info, const std::vector<std::shared_future<Binary>>& sweeps)
       : info_(info), context_(info.index), total_(allocate_on_device(sizeof(Tally))) {
     shareable_.type = CU_MEM_ALLOCATION_TYPE_PINNED;
     shareable_.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
@@ -32,7 +42,7 @@ class CudaDevice : public Device {
     shareable_.location.id = info.index;
     check_cuda(api_.cuMemGetAllocationGranularity(&page_size_, &shareable_, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
                "share memory");
-    check_cuda(api_.cuModuleLoadData(sweeps_.slot(), sweeps.get().data()), "load the judge's kernels");
+    for (const std::shared_future<Binary>& binary : sweeps) sweeps_.emplace_back(binary);
   }
 
   const DeviceInfo& info() const override { return info_; }
@@ -73,7 +83,8 @@ class CudaDevice : public Device {
   }
 
   Tally sweep(const Sweep& sweep, std::uint64_t items) override {
-    return std::visit([&](auto work) { return launch(&work, items, work.kTallies, kernel_for(work)); }, sweep);
+    return std::visit([&](auto work) { return launch(&work, items, work.kTallies, sweeps_[sweep.index()].function()); },
+                      sweep);
   }
 
   void settle() override { check_cuda(api_.cuCtxSynchronize(), "finish the judge's work"); }
@@ -82,15 +93,9 @@ class CudaDevice : public Device {
   void chill() override {}
 
  private:
-#define HONE_KERNEL_FOR(Work) \
-  static const char* kernel_for(const Work&) { return "sweep_" #Work; }
-  HONE_SWEEPS(HONE_KERNEL_FOR)
-
-  Tally launch(void* work, std::uint64_t items, bool tallies, const char* name) {
+  Tally launch(void* work, std::uint64_t items, bool tallies, CUfunction kernel) {
     constexpr unsigned kThreads = 256;
     const auto blocks = static_cast<unsigned>(std::min<std::uint64_t>(items / kThreads + 1, 16UL * info_.processors));
-    CUfunction kernel = nullptr;
-    check_cuda(api_.cuModuleGetFunction(&kernel, sweeps_.get(), name), "find the judge's kernel");
     Tally tally;
     if (tallies) upload(total_->address, &tally, sizeof tally);
     std::array<void*, 3> arguments = {work, &items, &total_->address};
@@ -104,25 +109,31 @@ class CudaDevice : public Device {
   DeviceInfo info_;
   Context context_;
   std::unique_ptr<Block> total_;
-  OwnedModule sweeps_;
+  std::deque<SweepKernel> sweeps_;
   CUmemAllocationProp shareable_{};
   std::size_t page_size_ = 0;
 };
 
 }  // namespace
 
-Binary build_sweeps(const std::string& architecture) {
-  const BuildJob job{.language = Language::cuda,
-                     .host_code = false,
-                     .source = shipped("src/backend/cuda/sweeps.cu"),
-                     .architecture = architecture};
-  return build_with_nvrtc(job, {{"backend/sweeps.hpp", shipped("src/backend/sweeps.hpp")},
-                                {"task/number.hpp", shipped("src/task/number.hpp")}});
+std::vector<BuildJob> sweep_jobs(const std::string& architecture) {
+  std::string source;
+  for (const char* file : {"src/task/number.hpp", "src/backend/sweeps.hpp", "src/backend/cuda/sweeps.cu"})
+    source += shipped(file);
+  source = replace_all(replace_all(source, "#pragma once", ""), "#include \"task/number.hpp\"", "");
+  std::vector<BuildJob> jobs;
+  jobs.reserve(kSweepNames.size());
+  for (const char* name : kSweepNames) {
+    jobs.push_back({Language::cuda, false, source, {{.name = fmt::format("sweep<hone::{}>", name)}}, {}, architecture});
+  }
+  return jobs;
 }
 
-std::unique_ptr<Device> open_cuda_device(const DeviceInfo& info, const fs::path& cache) {
-  // Compiling the sweeps and creating the context each take a few tenths of a second.
-  return std::make_unique<CudaDevice>(info, std::async(std::launch::async, cached_sweeps, info, cache));
+std::unique_ptr<Device> open_cuda_device(const DeviceInfo& info, const StartBuild& start_build) {
+  // The builds go on while the context is created.
+  std::vector<std::shared_future<Binary>> sweeps;
+  for (const BuildJob& job : sweep_jobs(info.architecture)) sweeps.push_back(start_build(job));
+  return std::make_unique<CudaDevice>(info, sweeps);
 }
 
 }  // namespace hone

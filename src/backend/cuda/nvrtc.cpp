@@ -44,6 +44,12 @@ const Nvrtc& nvrtc() {
   }
 }
 
+/// A header that exists only in memory.
+struct Header {
+  std::string name;
+  std::string text;
+};
+
 /// What device code may include from the standard library: see standard.cuh.
 std::vector<Header> standard_headers() {
   std::vector<Header> headers;
@@ -135,10 +141,8 @@ class Program {
 
 }  // namespace
 
-Binary build_with_nvrtc(const BuildJob& job, const std::vector<Header>& headers) {
-  std::vector<Header> all_headers = standard_headers();
-  append(all_headers, headers);
-  Program program(shipped("src/backend/cuda/standard.cuh") + source_with_shim(job), all_headers);
+Binary build_with_nvrtc(const BuildJob& job) {
+  Program program(shipped("src/backend/cuda/standard.cuh") + source_with_shim(job), standard_headers());
   for (const Symbol& symbol : job.symbols) {
     if (!symbol.name.empty()) program.ask_for(symbol);
   }

@@ -5,20 +5,14 @@
 
 namespace hone {
 
-std::unique_ptr<Device> open_cuda_device(const DeviceInfo& info, const fs::path& cache);
+std::unique_ptr<Device> open_cuda_device(const DeviceInfo& info, const StartBuild& start_build);
 std::unique_ptr<Runner> open_cuda_runner(int index, bool will_time);
 
-/// A header that exists only in memory.
-struct Header {
-  std::string name;
-  std::string text;
-};
-
 /// Builds the launch form into a cubin.
-Binary build_with_nvrtc(const BuildJob& job, const std::vector<Header>& headers = {});
+Binary build_with_nvrtc(const BuildJob& job);
 
-/// Builds sweeps.cu.
-Binary build_sweeps(const std::string& architecture);
+/// A job for each kind of `Sweep`, in order.
+std::vector<BuildJob> sweep_jobs(const std::string& architecture);
 
 /// "13.0", and the library's file. Throws `MachineFault` if it does not load.
 std::string nvrtc_version();

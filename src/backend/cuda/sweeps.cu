@@ -1,7 +1,5 @@
 // A kernel for each of the judge's sweeps. Threads stride over the items with a tally each; warps merge theirs and
-// add them to the total.
-#include "backend/sweeps.hpp"
-
+// add them to the total. This text follows those of number.hpp and sweeps.hpp.
 using namespace hone;
 
 __device__ Tally from_lane(const Tally& own, int distance) {
@@ -31,7 +29,7 @@ __device__ void add_to_total(const Tally& tally, Tally* total) {
 }
 
 template <class Work>
-__device__ void sweep(const Work& work, Bits items, Tally* total) {
+__global__ void sweep(const Work work, Bits items, Tally* total) {
   Tally tally;
 #pragma unroll 1
   for (Bits i = Bits{blockIdx.x} * blockDim.x + threadIdx.x; i < items; i += Bits{gridDim.x} * blockDim.x)
@@ -42,7 +40,3 @@ __device__ void sweep(const Work& work, Bits items, Tally* total) {
     if (threadIdx.x % 32 == 0) add_to_total(tally, total);
   }
 }
-
-#define HONE_SWEEP_KERNEL(Work) \
-  extern "C" __global__ void sweep_##Work(Work work, Bits items, Tally* total) { sweep(work, items, total); }
-HONE_SWEEPS(HONE_SWEEP_KERNEL)
