@@ -122,6 +122,7 @@ void Contestant::reject(const Attempt& attempt, const Case& inputs) {
   if (result.verdict == Verdict::error || result.verdict == Verdict::unsupported) return;
   result.reason += fmt::format("{}{} on {} inputs", inputs.shape.empty() ? "" : ", at ", to_string(inputs.shape),
                                inputs.distribution->name);
+  if (!attempt.rounding.empty()) result.reason += "; " + attempt.rounding;
   result.failure = {inputs.shape, inputs.distribution->name, request_.seed, attempt.mismatch};
 }
 

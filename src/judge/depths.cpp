@@ -111,6 +111,8 @@ void note_coverage(Exam& exam, const char* kind) {
                                                    task.tolerance->rtol, task.tolerance->atol)
                                      : "every element within a derived tolerance");
   exam.note_checked("guard pages, poisoned outputs and unchanged inputs");
+  if (!exam.dropped.empty())
+    exam.note_not_checked(join(exam.dropped) + " inputs, at sizes where the reference overflows on them");
 }
 
 /// The last contestant is on trial, and must not be over 10% slower than a first one.

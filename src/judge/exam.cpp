@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
-#include "judge/sizes.hpp"
+#include "judge/diagnose.hpp"
 
 namespace hone {
 
@@ -27,8 +26,7 @@ void Exam::check(const Shape& shape, const std::vector<const Distribution*>& dra
   std::vector<CaseRef> sets;
   for (const Distribution* distribution : drawn) {
     const CaseRef set = oracle.case_at(shape, *distribution);
-    set->dropped ? note_not_checked(distribution->name + " inputs, at sizes where the reference overflows on them")
-                 : sets.push_back(set);
+    set->dropped ? add_once(dropped, distribution->name) : sets.push_back(set);
   }
   if (!sets.empty()) check(sets);
 }
@@ -41,7 +39,8 @@ void Exam::check(const std::vector<CaseRef>& sets) {
       const int turns = set == sets.front() && request.depth != Depth::screen ? 2 : 1;
       for (int turn = 0; turn < turns && contestant->standing(); ++turn) {
         const Attempt attempt = contestant->attempt(frame, set, turn, Clocking::none, request.timeout_s);
-        attempt.rejection ? fail(*contestant, attempt, *set) : contestant->observe(*set, attempt);
+        attempt.rejection ? reject_with_diagnosis(*this, *contestant, attempt, *set)
+                          : contestant->observe(*set, attempt);
       }
     }
   }
@@ -91,7 +90,7 @@ std::vector<Samples> Exam::time(const Course& course, const RaceRules& rules) {
   const std::vector<Samples> times =
       race(running, frame, course, rules, [&](Contestant& contestant, const Attempt& attempt, const Case& set) {
         contestant.result.too_slow = attempt.rejection->verdict == Verdict::timeout;
-        fail(contestant, attempt, set);
+        reject_with_diagnosis(*this, contestant, attempt, set);
       });
   leave(shape, course.sets.size());
   std::vector<Samples> by_contestant;
@@ -108,35 +107,6 @@ void Exam::note_checked(const std::string& what) {
 
 void Exam::note_not_checked(const std::string& what) {
   for (Contestant* contestant : field()) add_once(contestant->result.not_checked, what);
-}
-
-void Exam::fail(Contestant& contestant, Attempt attempt, const Case& inputs) {
-  constexpr double kSecondsToShrink = 2;
-  const Verdict verdict = attempt.rejection.value().verdict;
-  // A crash on a GPU costs a new context each time.
-  const bool shrinks = request.depth != Depth::screen && (verdict == Verdict::wrong || verdict == Verdict::violation ||
-                                                          (verdict == Verdict::crash && !site.info().is_gpu));
-  const Distribution& distribution = *inputs.distribution;
-  CaseRef smallest;
-  const Stopwatch stopwatch;
-  const auto fails_too = [&](const Shape& shape) {
-    if (stopwatch.seconds() > kSecondsToShrink || !oracle.knows(shape) ||
-        contestant.program().excludes(shape) != nullptr)
-      return false;
-    const CaseRef set = oracle.case_at(shape, distribution);
-    if (set->dropped) return false;
-    Frame frame(site, oracle, shape);
-    const Attempt smaller =
-        contestant.attempt(frame, set, 0, Clocking::none, std::min(request.timeout_s, kSecondsToShrink));
-    if (!smaller.rejection || smaller.rejection->verdict != verdict) return false;
-    attempt = smaller;
-    smallest = set;
-    return true;
-  };
-  while (shrinks &&
-         std::ranges::any_of(smaller_shapes(*request.task, smallest ? smallest->shape : inputs.shape), fails_too)) {
-  }
-  contestant.reject(attempt, smallest ? *smallest : inputs);
 }
 
 void Exam::leave(const Shape& shape, std::size_t sets) {

@@ -22,6 +22,8 @@ class Exam {
   Oracle& oracle;
   std::deque<Contestant> contestants;
   Strings warnings;
+  /// The distributions on which the reference overflowed at some size.
+  Strings dropped;
   OnProgress progress;
 
   /// Those still standing. With a shape, only those that accept it.
@@ -47,8 +49,6 @@ class Exam {
   std::size_t shapes_used() const { return shapes_used_.size(); }
 
  private:
-  /// Rejects the contestant, at the smallest shape where it can be made to fail in the same way.
-  void fail(Contestant& contestant, Attempt attempt, const Case& inputs);
   void leave(const Shape& shape, std::size_t sets);
 
   std::size_t sets_used_ = 0;

@@ -18,6 +18,11 @@ std::string describe_range(std::uint64_t first, std::uint64_t last, std::uint64_
 std::string describe_places(const Tally& tally, const std::vector<std::int64_t>& extents, std::uint64_t count) {
   // Errors scattered over a wide range have no place worth naming.
   const auto is_compact = [&](std::uint64_t span) { return 2 * span <= count || 2 * tally.count >= span; };
+  // The index of a lone wrong element says all, unless it is a tail's.
+  if (tally.count == 1) {
+    const bool is_tail = extents.back() > 1 && tally.last_column + 1 == static_cast<std::uint64_t>(extents.back());
+    return !is_tail ? "" : extents.size() == 1 ? "only the last element" : "only the last column";
+  }
   if (extents.size() == 1)
     return is_compact(tally.last - tally.first + 1) ? describe_range(tally.first, tally.last, count, "element") : "";
   const auto columns = static_cast<std::uint64_t>(extents.back());
@@ -31,15 +36,17 @@ std::string describe_places(const Tally& tally, const std::vector<std::int64_t>&
   return join(places, " and ");
 }
 
-std::string describe_errors(const Tally& tally, Type type) {
-  if (tally.unwritten == tally.count) return "never written";
+std::string describe_errors(const Tally& tally) {
+  // Poison is so large, or NaN, that adding to it leaves it as it was.
+  if (tally.unwritten == tally.count) return "never written, or only added to";
   if (tally.unwritten > 0) return fmt::format("{} never written", tally.unwritten);
-  if (tally.not_finite > 0)
-    return tally.not_finite == tally.count ? "not finite" : fmt::format("{} not finite", tally.not_finite);
-  if (!is_floating(type) || tally.squares == 0) return "";
-  const double relative = std::sqrt(tally.error_squares / tally.squares);
-  if (relative > 0x1p-6 || relative < 0x1p-15) return "";
-  return relative > 0x1p-10 ? "errors the size of bf16 rounding" : "errors the size of f16 or tf32 rounding";
+  if (tally.not_finite == 0) return "";
+  return tally.not_finite == tally.count ? "not finite" : fmt::format("{} not finite", tally.not_finite);
+}
+
+std::string describe_value(double value, Type type) {
+  const int digits = !is_floating(type) || type == Type::f64 ? 17 : type == Type::f32 ? 8 : 5;
+  return std::isnan(value) ? "nan" : fmt::format("{:.{}g}", value, digits);
 }
 
 }  // namespace
@@ -55,14 +62,22 @@ std::string explain_mismatch(const Mismatch& first, const Tally& tally, const st
                              Type type) {
   Strings index;
   for (const std::int64_t i : first.index) index.push_back(std::to_string(i));
-  const int digits = !is_floating(type) || type == Type::f64 ? 17 : type == Type::f32 ? 8 : 5;
-  Strings parts = {fmt::format("{} of {} wrong", first.wrong_count, first.element_count),
-                   describe_places(tally, extents, first.element_count), describe_errors(tally, type)};
+  const std::string places = describe_places(tally, extents, first.element_count);
+  Strings parts = {fmt::format("{} of {} wrong", first.wrong_count, first.element_count), places,
+                   describe_errors(tally)};
   std::erase(parts, "");
-  return fmt::format("{}[{}] is {:.{}g} but should be {:.{}g}{} ({})", first.output, join(index), first.got, digits,
-                     first.expected, digits,
-                     is_floating(type) && is_finite(first.expected) ? fmt::format(" ± {:.2g}", first.allowed) : "",
-                     join(parts));
+  const std::string margin =
+      is_floating(type) && is_finite(first.expected) ? fmt::format(" ± {:.2g}", first.allowed) : "";
+  return fmt::format("{}[{}] is {} but should be {}{} ({})", first.output, join(index), describe_value(first.got, type),
+                     describe_value(first.expected, type), margin, join(parts));
+}
+
+std::string describe_rounding(const Tally& tally, std::uint64_t element_count) {
+  if (element_count < kFewestForRounding || tally.count < 4 || tally.not_finite + tally.unwritten > 0) return "";
+  const double relative = std::sqrt(tally.error_squares / tally.squares);
+  const bool has_outlier = 2 * tally.peak > std::sqrt(tally.squares / static_cast<double>(element_count));
+  if (has_outlier || relative > 0x1p-6 || relative < 0x1p-15) return "";
+  return relative > 0x1p-10 ? "errors the size of bf16 rounding" : "errors the size of f16 or tf32 rounding";
 }
 
 }  // namespace hone

@@ -125,7 +125,8 @@ Finding Frame::compare(const Buffer& output) {
                        .allowed = answer.allowed.block ? read(answer.allowed, tally.first) : 0,
                        .wrong_count = tally.count,
                        .element_count = output.count};
-  return {Rejection{Verdict::wrong, explain_mismatch(first, tally, extents, output.type)}, first};
+  return {Rejection{Verdict::wrong, explain_mismatch(first, tally, extents, output.type)}, first,
+          is_floating(output.type) ? describe_rounding(tally, output.count) : ""};
 }
 
 Strings Frame::weaknesses(const CaseRef& inputs) {

@@ -9,6 +9,8 @@ namespace hone {
 struct Finding {
   std::optional<Rejection> rejection;
   std::optional<Mismatch> mismatch;
+  /// See `describe_rounding`.
+  std::string rounding;
   /// Equal for equal outputs.
   Bits digest = 0;
 };

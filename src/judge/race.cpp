@@ -8,11 +8,16 @@
 namespace hone {
 namespace {
 
-/// Consecutive rounds on one set, so that its first use can be compared with repeats made moments later.
+/// Consecutive rounds on one set, so that first uses and repeats are spread over the same moments.
 constexpr int kRoundsPerVisit = 3;
 
-/// A first use counts as slow beyond this factor; this many slow ones in a row are no accident.
-constexpr double kSlowFirstUse = 1.05;
+/// A first use is slow if it exceeds the median by more than the noise. The kernel's own spread says how much that is,
+/// but only within these shares, since a kernel can fake a spread.
+constexpr double kLeastNoise = 0.03;
+constexpr double kMostNoise = 0.15;
+constexpr double kClockNoiseUs = 0.2;
+
+/// This many slow first uses in a row are no accident.
 constexpr std::size_t kConvincingFirstUses = 6;
 
 /// What the judge's clock may see beyond the worker's: waking it, a flush, and collecting the times.
@@ -27,15 +32,12 @@ struct Lane {
   double seconds = 0;
   bool cut_off = false;
 
-  /// Every first use so far was slower than the repeats after it, and than most runs.
+  /// No kernel can be faster on new inputs than it honestly is, so one first use near the median clears it.
   bool may_remember() const {
-    const auto is_slow = [&](std::size_t at) {
-      const auto repeats = times.begin() + static_cast<std::ptrdiff_t>(at) + 1;
-      if (repeats == times.end()) return false;
-      const double slowest_repeat = *std::max_element(repeats, std::min(repeats + kRoundsPerVisit - 1, times.end()));
-      return times[at] > kSlowFirstUse * std::max(slowest_repeat, quantile(times, 0.25));
-    };
-    return contestant->standing() && !first_uses.empty() && std::ranges::all_of(first_uses, is_slow);
+    if (!contestant->standing() || first_uses.empty()) return false;
+    const double usual = median(times);
+    const double noise = std::clamp(3 * (usual - quantile(times, 0.25)), kLeastNoise * usual, kMostNoise * usual);
+    return std::ranges::all_of(first_uses, [&](std::size_t at) { return times[at] > usual + noise + kClockNoiseUs; });
   }
 
   bool is_precise() const {

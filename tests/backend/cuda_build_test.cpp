@@ -26,7 +26,8 @@ class CudaBuild : public testing::Test {
   /// Why the kernel does not build for a Hopper GPU, or "".
   std::string failure_of(const TaskRef& task, const KernelRef& kernel) {
     if (!kernel->problem.empty()) return kernel->problem;
-    const Shape& shape = task->targets.front().shape;
+    Shape shape = task->targets.front().shape;
+    shape.push_back({kCopiesAxis, 1});
     const DeviceInfo hopper{.backend = "cuda", .architecture = "sm_90", .processors = 132, .memory_bytes = 80UL << 30};
     const std::optional<Rejection> rejection =
         Program(task, kernel, default_params(*task, *kernel, {shape}), hopper, builders_).check_build(shape);
