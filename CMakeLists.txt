@@ -32,12 +32,12 @@ add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitial
 file(GLOB engine_sources CONFIGURE_DEPENDS src/*/*.cpp src/backend/cpu/*.cpp src/backend/cuda/*.cpp)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 list(REMOVE_ITEM engine_sources ${cli_sources})
-if(HONE_CUDA_INCLUDE_DIRS)
-  list(FILTER engine_sources EXCLUDE REGEX "/src/backend/cuda/absent.cpp$")
-else()
-  list(FILTER engine_sources EXCLUDE REGEX "/src/backend/cuda/")
-  list(APPEND engine_sources src/backend/cuda/absent.cpp)
+set(unbuilt_sources ${PROJECT_SOURCE_DIR}/src/backend/cuda/absent.cpp)
+if(NOT HONE_CUDA_INCLUDE_DIRS)
+  file(GLOB unbuilt_sources src/backend/cuda/*.cpp tests/backend/cuda_*.cpp)
+  list(FILTER unbuilt_sources EXCLUDE REGEX "/absent.cpp$")
 endif()
+list(REMOVE_ITEM engine_sources ${unbuilt_sources})
 
 add_library(hone_engine STATIC ${engine_sources})
 target_include_directories(hone_engine PUBLIC src)
@@ -55,6 +55,11 @@ hone_embed(hone_engine shipped_files
 add_executable(hone ${cli_sources})
 target_link_libraries(hone PRIVATE hone_engine CLI11::CLI11)
 set_source_files_properties(src/cli/options.cpp PROPERTIES COMPILE_DEFINITIONS HONE_VERSION="${PROJECT_VERSION}")
+
+# What scripts/lint.sh needs to know.
+file(GENERATE OUTPUT lint/unbuilt.txt CONTENT "$<JOIN:${unbuilt_sources},\n>\n")
+file(GENERATE OUTPUT lint/includes.txt
+     CONTENT "-isystem$<JOIN:$<FILTER:$<TARGET_PROPERTY:hone_engine,INCLUDE_DIRECTORIES>,EXCLUDE,^/usr/include$|/src$>,\n-isystem>\n")
 
 if(HONE_TESTS)
   enable_testing()

@@ -1,8 +1,6 @@
 # One program holds every test and its fixtures, so `hone` and `hone_tests` alone can be copied to a GPU host.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
-if(NOT HONE_CUDA_INCLUDE_DIRS)
-  list(FILTER test_sources EXCLUDE REGEX "/cuda_build_test.cpp$")
-endif()
+list(REMOVE_ITEM test_sources ${unbuilt_sources})
 
 add_executable(hone_tests ${test_sources})
 target_include_directories(hone_tests PRIVATE .)

@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Checks all C++ with clang-format and clang-tidy, after CMake has configured build/. Folders given as arguments limit
+# clang-tidy to them. With --format, rewrites the files instead.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+mapfile -t sources < <(find benchmarks include src tasks tests -type f -regex '.*\.\(cpp\|hpp\|c\|h\|cu\|cuh\)' | sort)
+if [[ ${1:-} == --format ]]; then exec clang-format -i "${sources[@]}"; fi
+clang-format --dry-run --Werror "${sources[@]}"
+
+# A kernel or a reference, with the macros that hone would define.
+tidy_kernel() {
+  mapfile -t macros < <(sed -nE 's|^// hone: tune (\w+) = ([^,.]+).*|-D\1=\2|p; s|^// hone: define (\w+) = .*|-D\1=64|p' "$1")
+  clang-tidy --quiet "$1" -- \
+    -std=gnu++20 -fopenmp -Dreal=double -include math.h "${macros[@]}"
+}
+
+# clang-tidy spends most of its time in the headers that every file includes, so each folder is checked as one file.
+# The names in a folder's anonymous namespaces must therefore differ.
+tidy_folder() {
+  local unit=build/lint/${1//\//_}.cpp
+  find "$PWD/$1" -maxdepth 1 -name '*.cpp' | sort | grep -vxFf build/lint/unbuilt.txt |
+    sed 's|.*|#include "&"  // NOLINT(bugprone-suspicious-include)|' >"$unit"
+  mapfile -t includes < <(grep -vx -- -isystem build/lint/includes.txt)
+  clang-tidy --quiet "$unit" -- -std=c++20 -Isrc -Itests -Iinclude -DHONE_VERSION='"0"' "${includes[@]}"
+}
+
+tidy() {
+  set -o pipefail
+  if [[ -d $1 ]]; then tidy_folder "$1"; else tidy_kernel "$1"; fi 2>&1 | sed '/ generated\.$/d'
+}
+
+# The kernels in tests/fixtures are wrong on purpose.
+kernels='^(benchmarks|tasks|src/backend/cpu/probes)/'
+printf '%s\n' "${sources[@]}" | grep '\.cpp$' | grep -v '^tests/fixtures/' >build/lint/sources.txt
+export -f tidy tidy_folder tidy_kernel
+if (($# > 0)); then
+  printf '%s\n' "$@"
+else
+  grep -vE "$kernels" build/lint/sources.txt | xargs dirname | sort -u
+  grep -E "$kernels" build/lint/sources.txt
+fi | xargs -P "$(nproc)" -n 1 bash -c 'tidy "$0"'
+echo "clang-format and clang-tidy found nothing."
