@@ -56,6 +56,38 @@ TEST_F(CudaBuild, EveryShippedKernelAndReferenceBuilds) {
   }
 }
 
+TEST_F(CudaBuild, EveryLaunchFormFixtureOfTheJudgeBuilds) {
+  // What is wrong with these kernels shows only when they run.
+  for (const std::string name :
+       {"capped", "causal_mask", "gelu", "gemm", "invert_bytes", "layernorm", "matvec", "row_softmax"}) {
+    workspace_.add_fixture(name);
+    const TaskRef task = load_task(workspace_.path(name) / "task.toml");
+    std::vector<KernelRef> kernels = own_kernels(*task);
+    std::erase_if(kernels, [](const KernelRef& kernel) {
+      return kernel->language != Language::cuda || fs::path(kernel->name).filename().string().starts_with("entry_");
+    });
+    EXPECT_GE(kernels.size(), 2) << name;
+    kernels.push_back(lower(*task, task->portable_reference.value(), Language::cuda, Type::f64, false));
+    for (const KernelRef& kernel : kernels) EXPECT_EQ(failure_of(task, kernel), "") << name << "/" << kernel->name;
+  }
+}
+
+TEST_F(CudaBuild, AKernelBuildsForEveryFloatingType) {
+  workspace_.add_fixture("matvec");
+  for (const std::string type : {"f64", "bf16", "f16", "e4m3", "e5m2"}) {
+    const TaskRef task = load_task(workspace_.path("matvec/task.toml"), {"T=" + type});
+    EXPECT_EQ(failure_of(task, find_kernel(*task, "narrow_sum_when_long.cu")), "") << type;
+  }
+}
+
+TEST_F(CudaBuild, MakesACubinWhichADriverOlderThanTheToolkitCanLoad) {
+  const Binary binary = build_with_nvrtc({.language = Language::cuda,
+                                          .host_code = false,
+                                          .source = "extern \"C\" __global__ void f() {}",
+                                          .architecture = "sm_90"});
+  EXPECT_EQ(binary.image.substr(0, 4), "\177ELF") << binary.error;
+}
+
 TEST_F(CudaBuild, TheJudgesOwnKernelsBuild) {
   for (const BuildJob& job : sweep_jobs("sm_75")) EXPECT_EQ(builders_.build(job, {}).get().log, "");
   workspace_.write("probe/task.toml",
