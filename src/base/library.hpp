@@ -38,4 +38,5 @@ class Library {
 
 /// Declares a member that points to the C function `name` of the enclosing struct's `library`. Vendors' headers
 /// rename functions to their latest version with macros; the name as written is the fall-back.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator
 #define HONE_IMPORT(name) decltype(&::name) name = library.require<decltype(::name)>(HONE_QUOTE(name), #name)

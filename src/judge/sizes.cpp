@@ -112,14 +112,14 @@ class BatteryMaker {
           drawn[other].value =
               values[static_cast<std::size_t>(random_.real() * share * static_cast<double>(values.size()))];
       }
-      const std::optional<Shape> shape = settle_shape(task_, with_value(drawn, axis, value));
+      std::optional<Shape> shape = settle_shape(task_, with_value(drawn, axis, value));
       if (shape && work_at(task_, *shape) <= std::max(kSmallWork, floor_)) return shape;
     }
     // A `require` such as `k <= n` may need the others as large as this one.
     const std::optional<Shape> level =
         rescaled(task_, smallest_, [&](const Axis&, double) { return static_cast<double>(value); });
     for (const Shape& others : {smallest_, level.value_or(smallest_), target_}) {
-      const std::optional<Shape> shape = settle_shape(task_, with_value(others, axis, value));
+      std::optional<Shape> shape = settle_shape(task_, with_value(others, axis, value));
       if (shape && work_at(task_, *shape) <= std::max(most_work, floor_)) return shape;
     }
     return std::nullopt;

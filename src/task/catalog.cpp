@@ -37,7 +37,7 @@ Strings shipped_task_names() {
 
 fs::path find_task_file(const std::string& name, const fs::path& cache) {
   std::error_code ignored;
-  const fs::path path = name;
+  fs::path path = name;
   if (path.extension() == ".toml" && fs::is_regular_file(path, ignored)) return path;
   if (!name.empty() && fs::exists(path / "task.toml", ignored)) return (path / "task.toml").lexically_normal();
   if (contains(shipped_task_names(), name)) return unpack_task(name, cache);

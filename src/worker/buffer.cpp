@@ -43,17 +43,17 @@ Buffer Arena::allocate(std::string name, Role role, Type type, std::uint64_t cou
     trim(device_.info().memory_bytes / 8, 48);
     block = device_.allocate_shared(size);
   }
-  blocks_.push_back(block);
+  blocks_.push_front(block);
   return {std::move(name), role, type, count, block, size - padded};
 }
 
 void Arena::trim(std::size_t most_bytes, std::size_t most_blocks) {
   std::size_t bytes = 0;
   std::size_t blocks = 0;
-  for (auto block = blocks_.rbegin(); block != blocks_.rend(); ++block) {
-    if (block->use_count() > 1) continue;
-    bytes += (*block)->size;
-    if (bytes > most_bytes || ++blocks > most_blocks) block->reset();
+  for (std::shared_ptr<Block>& block : blocks_) {
+    if (block.use_count() > 1) continue;
+    bytes += block->size;
+    if (bytes > most_bytes || ++blocks > most_blocks) block.reset();
   }
   std::erase(blocks_, nullptr);
 }

@@ -45,7 +45,7 @@ class Arena {
 
  private:
   Device& device_;
-  /// A block is unused when this is its only owner.
+  /// The latest used first. A block is unused when this is its only owner.
   std::deque<std::shared_ptr<Block>> blocks_;
 };
 

@@ -50,7 +50,7 @@ static void pack_b(float* panels, const float* row, long n, long depth) {
 // Writes the product of two panels to a whole tile, or adds it.
 static void multiply_tile(float* c, long stride, const float* a, const float* b, long depth, bool add) {
   for (int r = 0; r < TILE_ROWS; ++r) {
-    for (int v = 0; v < kTileVectors; ++v) __builtin_prefetch(&c[r * stride + v * kLanes], /*for writing*/ 1);
+    for (long v = 0; v < kTileVectors; ++v) __builtin_prefetch(&c[r * stride + v * kLanes], /*for writing*/ 1);
   }
   Floats sums[TILE_ROWS][kTileVectors] = {};
 #pragma GCC unroll 4
@@ -58,13 +58,13 @@ static void multiply_tile(float* c, long stride, const float* a, const float* b,
 #pragma GCC unroll 8
     for (int r = 0; r < TILE_ROWS; ++r) {
 #pragma GCC unroll 8
-      for (int v = 0; v < kTileVectors; ++v) sums[r][v] += a[r] * *(const Floats*)&b[v * kLanes];
+      for (long v = 0; v < kTileVectors; ++v) sums[r][v] += a[r] * *(const Floats*)&b[v * kLanes];
     }
   }
 #pragma GCC unroll 8
   for (int r = 0; r < TILE_ROWS; ++r) {
 #pragma GCC unroll 8
-    for (int v = 0; v < kTileVectors; ++v) {
+    for (long v = 0; v < kTileVectors; ++v) {
       Floats* to = (Floats*)&c[r * stride + v * kLanes];
       *to = add ? *to + sums[r][v] : sums[r][v];
     }

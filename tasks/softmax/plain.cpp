@@ -23,6 +23,6 @@ extern "C" void softmax(bf16* y, const bf16* x, int rows, int cols) {
     for (int c = 1; c < cols; ++c) largest = std::fmax(largest, to_float(in[c]));
     double sum = 0;
     for (int c = 0; c < cols; ++c) sum += std::exp(to_float(in[c]) - largest);
-    for (int c = 0; c < cols; ++c) out[c] = to_bf16(std::exp(to_float(in[c]) - largest) / sum);
+    for (int c = 0; c < cols; ++c) out[c] = to_bf16(std::exp(to_float(in[c]) - largest) / static_cast<float>(sum));
   }
 }
