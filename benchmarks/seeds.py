@@ -19,7 +19,9 @@ CHECKS: list[list[str | Path]] = [
     [FIXTURES / "gelu", "by_erf.cpp", "by_erfc.cpp"],
     [FIXTURES / "layernorm", "two_passes.cpp", "welford.cpp"],
     [FIXTURES / "row_softmax", "plain.cpp", "online.cpp"],
-    *([FIXTURES / "matvec", "backwards.cpp", "in_lanes.cpp", "--type", f"T={name}"] for name in ("f32", "bf16", "f64")),
+    [FIXTURES / "matvec", "backwards.cpp", "in_lanes.cpp", "--type", "T=f32"],
+    [FIXTURES / "matvec", "backwards.cpp", "in_lanes.cpp", "--type", "T=bf16"],
+    [FIXTURES / "matvec", "backwards.cpp", "in_lanes.cpp", "--type", "T=f64"],
 ]
 
 

@@ -13,10 +13,10 @@ typedef unsigned long long uintptr_t;
 typedef unsigned uint;
 typedef unsigned short ushort;
 
-#define INFINITY __builtin_huge_valf()
-#define HUGE_VALF __builtin_huge_valf()
-#define HUGE_VAL __builtin_huge_val()
-#define NAN __builtin_nanf("")
+#define INFINITY __builtin_bit_cast(float, 0x7f800000)
+#define HUGE_VALF INFINITY
+#define HUGE_VAL __builtin_bit_cast(double, 0x7ffULL << 52)
+#define NAN __builtin_bit_cast(float, 0x7fc00000)
 #define FLT_MAX 3.40282346638528859812e+38F
 #define FLT_MIN 1.17549435082228750797e-38F
 #define FLT_EPSILON 1.1920928955078125e-7F
