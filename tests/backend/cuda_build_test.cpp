@@ -58,8 +58,8 @@ TEST_F(CudaBuild, EveryShippedKernelAndReferenceBuilds) {
 
 TEST_F(CudaBuild, EveryLaunchFormFixtureOfTheJudgeBuilds) {
   // What is wrong with these kernels shows only when they run.
-  for (const std::string name :
-       {"capped", "causal_mask", "gelu", "gemm", "invert_bytes", "layernorm", "matvec", "row_softmax"}) {
+  for (const std::string name : {"argmax", "capped", "causal_mask", "center", "gelu", "gemm", "histogram",
+                                 "invert_bytes", "layernorm", "matvec", "row_softmax", "segment_sum"}) {
     workspace_.add_fixture(name);
     const TaskRef task = load_task(workspace_.path(name) / "task.toml");
     std::vector<KernelRef> kernels = own_kernels(*task);
