@@ -1,5 +1,9 @@
 #include "task/document.hpp"
 
+// On some malformed files, such as `[!`, toml++ 3.3 fails an assertion just before it would report the error. Under
+// NDEBUG its assertions become assumptions, which is worse.
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_cast<void>(0)
 #include <toml++/toml.h>
 
 #include <algorithm>

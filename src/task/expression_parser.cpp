@@ -138,7 +138,7 @@ class ExpressionParser {
 
   Number literal() {
     const std::string_view text = in_.rest();
-    const bool hexadecimal = text.starts_with("0x") && text.size() > 2 && text[2] != '-';
+    const bool hexadecimal = (text.starts_with("0x") || text.starts_with("0X")) && text.size() > 2 && text[2] != '-';
     std::int64_t whole = 0;
     double real = 0;
     const auto as_whole =
@@ -148,6 +148,8 @@ class ExpressionParser {
     const bool is_real = as_real.ptr > as_whole.ptr && !std::string_view(as_whole.ptr, text.end()).starts_with("..");
     const auto [end, error] = is_real ? as_real : as_whole;
     if (error != std::errc()) in_.fail_expecting("a number that fits in 64 bits");
+    // C would read `010` as eight, and whoever typed it most likely meant ten.
+    if (!is_real && !hexadecimal && text[0] == '0' && whole != 0) in_.fail_expecting("a number without a leading zero");
     in_.take(text.find_first_not_of(is_real ? "fF" : "uUlL", end - text.begin()));
     return is_real ? Number(real) : Number(whole);
   }

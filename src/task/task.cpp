@@ -6,11 +6,19 @@ namespace hone {
 namespace {
 
 Number scalar_value(const Argument& scalar, const Scope& scope) {
-  if (is_floating(scalar.type)) return decode(scalar.type, encode(scalar.type, scalar.value.real(scope)));
+  const auto too_large = [&](auto value) {
+    return BadInput(scalar.where, "{} = {} does not fit in {}; widen its type", scalar.name, value,
+                    to_string(scalar.type));
+  };
+  if (is_floating(scalar.type)) {
+    const double value = scalar.value.real(scope);
+    const double largest = format_of(scalar.type).largest;
+    if (fabs(value) >= largest + ulp(scalar.type, largest) / 2) throw too_large(value);
+    return decode(scalar.type, encode(scalar.type, value));
+  }
   const std::int64_t value = scalar.value.integer(scope);
-  if (fits(scalar.type, value)) return value;
-  throw BadInput(scalar.where, "{} = {} does not fit in {}; widen its type", scalar.name, value,
-                 to_string(scalar.type));
+  if (!fits(scalar.type, value)) throw too_large(value);
+  return value;
 }
 
 }  // namespace
