@@ -52,9 +52,14 @@ Strings lines_with(const Kernel& kernel, const Params& macros) {
   return lines;
 }
 
-/// A `hone:` line's text, with only the chosen value if it is a `tune` line.
-std::string settled(const std::string& directive, const Params& params) {
+/// A `hone:` line's text, with only the chosen value if it is a `tune` line, and with whole paths if it has flags.
+std::string settled(const std::string& directive, const Kernel& kernel, const Params& params) {
   const Strings parts = words(replace_all(directive, "=", " "));
+  if (!parts.empty() && parts[0] == "flags") {
+    Flags flags;
+    add_flags(flags, directive.substr(parts[0].size()), kernel.flags.base, {kernel.name});
+    return "flags " + to_string(flags);
+  }
   const Param* param = parts.size() >= 2 && parts[0] == "tune" ? find_named(params, parts[1]) : nullptr;
   return param != nullptr ? fmt::format("tune {} = {}", param->name, param->value) : directive;
 }
@@ -70,7 +75,7 @@ std::string source_to_keep(const Kernel& kernel, const TypeAliases& types, const
   Strings lines = lines_with(kernel, params);
   for (const Directive& directive : find_directives(kernel.source, kernel.name)) {
     std::string& line = lines[directive.where.line - 1];
-    if (!directive.text.empty()) line = replace_all(line, directive.text, settled(directive.text, params));
+    if (!directive.text.empty()) line = replace_all(line, directive.text, settled(directive.text, kernel, params));
   }
   std::erase_if(lines, [](const std::string& line) { return line.starts_with("#line "); });
 
@@ -78,7 +83,7 @@ std::string source_to_keep(const Kernel& kernel, const TypeAliases& types, const
   const auto code = std::ranges::find_if(lines, [](const std::string& line) { return !line.starts_with("//"); });
   std::string text;
   for (auto line = lines.begin(); line != code; ++line) text += *line + '\n';
-  for (const std::string& line : kernel.outside_lines) text += "// hone: " + settled(line, params) + '\n';
+  for (const std::string& line : kernel.outside_lines) text += "// hone: " + settled(line, kernel, params) + '\n';
   return text + preamble(kernel, types, params) + join({code, lines.end()}, "\n");
 }
 

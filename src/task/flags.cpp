@@ -1,6 +1,8 @@
 #include "task/flags.hpp"
 
 #include <algorithm>
+#include <iomanip>
+#include <sstream>
 
 #include "base/hash.hpp"
 #include "base/host.hpp"
@@ -37,17 +39,22 @@ bool is_allowed(std::string_view flag) {
   });
 }
 
-/// Joins `-I dir` and its like into single words.
-Strings joined_flags(std::string_view line) {
-  static const Strings kTakeValue = {"-I", "-L", "-l", "-D", "-U", "-Xptxas=", "-maxrregcount=", "--maxrregcount="};
+/// Joins `-I dir` and its like into single words. A word in double quotes may hold spaces.
+Strings joined_flags(std::string_view line, const Location& where) {
+  static const Strings kTakeValue = {
+      "-I", "-L", "-l", "-D", "--D", "-U", "--U", "-Xptxas=", "-maxrregcount=", "--maxrregcount="};
   Strings flags;
-  for (const std::string& word : words(line)) {
+  std::istringstream in{std::string(line)};
+  for (std::string word; !(in >> std::ws).eof();) {
+    if (!(in >> std::quoted(word))) throw BadInput(where, "a quote is not closed; close it");
     if (!flags.empty() && contains(kTakeValue, flags.back())) {
       flags.back() += word;
     } else {
       flags.push_back(contains(kTakeValue, word + "=") ? word + "=" : word);
     }
   }
+  if (!flags.empty() && contains(kTakeValue, flags.back()))
+    throw BadInput(where, "the flag '{}' has no value; add one", flags.back());
   return flags;
 }
 
@@ -63,7 +70,8 @@ std::string existing_folder(const fs::path& path, const Location& where) {
 }  // namespace
 
 void add_flags(Flags& flags, std::string_view line, const fs::path& folder, const Location& where) {
-  for (const std::string& flag : joined_flags(line)) {
+  flags.base = folder;
+  for (const std::string& flag : joined_flags(line, where)) {
     if (flag.starts_with("-I") || flag.starts_with("-L")) {
       Strings& folders = flag[1] == 'I' ? flags.include_folders : flags.library_folders;
       folders.push_back(existing_folder(folder / flag.substr(2), where));
@@ -77,6 +85,15 @@ void add_flags(Flags& flags, std::string_view line, const fs::path& folder, cons
                      printable(flag));
     }
   }
+}
+
+std::string to_string(const Flags& flags) {
+  std::ostringstream line;
+  line << join(flags.options, " ");
+  for (const std::string& folder : flags.include_folders) line << " -I " << std::quoted(folder);
+  for (const std::string& folder : flags.library_folders) line << " -L " << std::quoted(folder);
+  line << ' ' << join(flags.libraries, " ");
+  return std::string(trim(line.str()));
 }
 
 std::string fingerprint(const Flags& flags) {

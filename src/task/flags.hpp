@@ -16,11 +16,16 @@ struct Flags {
   Strings libraries;
   Strings include_folders;
   Strings library_folders;
+  /// Where relative folders counted from.
+  fs::path base;
 };
 
 /// Adds one line's flags. Only those on a list are taken, and only in plain characters, because compilers have flags
 /// that run programs and nvcc hands its own to a shell. Relative folders count from `folder`.
 void add_flags(Flags& flags, std::string_view line, const fs::path& folder, const Location& where);
+
+/// One line that gives the same flags from any folder.
+std::string to_string(const Flags& flags);
 
 /// Changes with the flags, and with any file in the folders that they name.
 std::string fingerprint(const Flags& flags);

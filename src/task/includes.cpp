@@ -16,6 +16,16 @@ Strings preprocessor_words(std::string_view line) {
       replace_all(replace_all(std::string(line.substr(1)), "include\"", "include \""), "include<", "include <"));
 }
 
+/// Only the `hone:` lines of a kernel's own file count, and that must still hold once its headers are part of it.
+std::string without_directives(const std::string& header) {
+  Strings lines = split(header, '\n');
+  for (const Directive& directive : find_directives(header, "")) {
+    std::string& line = lines[directive.where.line - 1];
+    line.insert(line.find("hone:"), "(unused) ");
+  }
+  return join(lines, "\n");
+}
+
 class Inliner {
  public:
   explicit Inliner(const std::vector<fs::path>& roots) : roots_(roots) {}
@@ -73,7 +83,7 @@ class Inliner {
                      "its includes pass {} or nest over 64 deep; name the folder with `flags -I`",
                      format_bytes(kLargestText));
     }
-    return line_marker({path.filename(), 1}) + expand(source, path, path.filename());
+    return line_marker({path.filename(), 1}) + expand(without_directives(source), path, path.filename());
   }
 
   const std::vector<fs::path>& roots_;

@@ -14,8 +14,8 @@ bool has_step(const Kernel& kernel, Step::Kind kind) {
   return std::ranges::find(kernel.steps, kind, &Step::kind) != kernel.steps.end();
 }
 
-/// The `entry` line that a file with a single exported function does not need to write.
-Directive implied_entry(const Kernel& kernel, const std::string& source) {
+/// The functions that could be the entry.
+std::vector<FunctionHead> exported_functions(const Kernel& kernel, const std::string& source) {
   Strings setups;
   for (const Step& step : kernel.steps) setups.push_back(step.symbol);
   std::vector<FunctionHead> exported = find_functions(source);
@@ -23,6 +23,12 @@ Directive implied_entry(const Kernel& kernel, const std::string& source) {
     return function.internal || contains(setups, function.name) ||
            !(function.extern_c || kernel.language == Language::c);
   });
+  return exported;
+}
+
+/// The `entry` line that a file with a single exported function does not need to write.
+Directive implied_entry(const Kernel& kernel, const std::string& source) {
+  const std::vector<FunctionHead> exported = exported_functions(kernel, source);
   if (exported.size() == 1) return {"entry " + exported[0].name, {kernel.name, exported[0].line}};
   const char* launch = kernel.language == Language::cuda ? "`// hone: launch NAME<<<grid, block>>>(...)` or " : "";
   throw BadInput({kernel.name}, "it has {}, so hone cannot tell what to run; add {}`// hone: entry NAME`",
@@ -100,13 +106,16 @@ void read_kernel(Kernel& kernel, const Task& task, const fs::path& path, const s
     kernel.outside_lines.push_back(directive.text);
   }
   for (const Directive& directive : directives) apply_directive(kernel, directive, task, folder);
+  kernel.source = inline_includes(source, path, kernel.name, {folder, task.folder});
   if (!has_step(kernel, Step::Kind::launch) && !has_step(kernel, Step::Kind::entry)) {
-    apply_directive(kernel, implied_entry(kernel, source), task, folder);
+    const Directive entry = implied_entry(kernel, source);
+    // Among its headers' functions the entry is no longer implied, so a file that is kept must name it.
+    if (exported_functions(kernel, kernel.source).size() > 1) kernel.outside_lines.push_back(entry.text);
+    apply_directive(kernel, entry, task, folder);
   }
   kernel.words = word_values(kernel);
   check_form(kernel);
   check_names(kernel, task);
-  kernel.source = inline_includes(source, path, kernel.name, {folder, task.folder});
   kernel.template_names = template_parameters(kernel.source);
 }
 

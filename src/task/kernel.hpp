@@ -60,7 +60,7 @@ struct Kernel {
   Language language = Language::cpp;
   /// With its own headers pasted in.
   std::string source;
-  /// The `hone:` lines that the task gives for this file.
+  /// The `hone:` lines that `source` lacks: those that the task gives for it, and an entry that its headers obscure.
   Strings outside_lines;
 
   std::vector<Tunable> tunables;

@@ -70,10 +70,13 @@ Strings parameter_names(Tokens list) {
 /// Reads the tokens before a `{` or `;`. The name stays empty unless they are a function's head.
 FunctionHead read_head(Tokens head) {
   static const Strings kAttributes = {"__attribute__", "__launch_bounds__", "__cluster_dims__", "__maxnreg__",
-                                      "noexcept",      "decltype",          "alignas",          "requires"};
+                                      "noexcept",      "decltype",          "alignas",          "requires",
+                                      "__align__",     "_Alignas"};
   FunctionHead function{.extern_c = has(head, "\"C\"")};
   for (const char* word : {"static", "inline", "__global__", "__device__"}) function.internal |= has(head, word);
-  for (std::size_t i = 1; i < head.size() && head[i].text != "="; ++i) {
+  for (std::size_t i = 1; i < head.size(); ++i) {
+    if (head[i].text == "=") return {.extern_c = function.extern_c};  // a variable
+    if (head[i].text == "[") i = std::min(closing(head, i, "]"), head.size() - 1);
     if (head[i].text == "<") i = std::min(closing(head, i, ">"), head.size() - 1);
     if (head[i].text != "(") continue;
     const std::size_t close = closing(head, i, ")");
