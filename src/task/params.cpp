@@ -12,13 +12,33 @@ Number word_value(const std::string& word) { return static_cast<std::int64_t>(de
 
 Number value_of(const std::string& text) { return number_in(text).value_or(word_value(text)); }
 
+bool knows_all(const Scope& scope, const Expression& expression) {
+  return std::ranges::all_of(expression.names(), [&](const std::string& name) { return scope.contains(name); });
+}
+
+/// Adds each `define`d macro whose value follows from `scope`. `kernel_scope` reports those that have none.
+void add_definitions(Scope& scope, const Kernel& kernel) {
+  for (const Definition& definition : kernel.definitions) {
+    if (!knows_all(scope, definition.value)) continue;
+    try {
+      const Number value = definition.value.natural(scope);
+      scope[definition.name] = value;
+    } catch (const BadInput&) {
+      continue;
+    }
+  }
+}
+
 /// Walks the combinations in order, leaving a branch as soon as a `require` line rules it out.
 class FirstCombination {
  public:
   FirstCombination(const Kernel& kernel, std::vector<Scope> scopes) : kernel_(kernel), scopes_(std::move(scopes)) {}
 
   bool extend(Params& params) {
-    const auto unmet = [&](const Scope& scope) { return unmet_requirement(kernel_, scope) != nullptr; };
+    const auto unmet = [&](Scope scope) {
+      add_definitions(scope, kernel_);
+      return unmet_requirement(kernel_, scope) != nullptr;
+    };
     if (std::ranges::any_of(scopes_, unmet)) return false;
     if (params.size() == kernel_.tunables.size()) return true;
     const Tunable& next = kernel_.tunables[params.size()];
@@ -71,6 +91,7 @@ Scope word_values(const Kernel& kernel) {
 Scope with_params(Scope scope, const Kernel& kernel, const Params& params) {
   scope.insert(kernel.words.begin(), kernel.words.end());
   for (const Param& param : params) scope[param.name] = value_of(param.value);
+  add_definitions(scope, kernel);
   return scope;
 }
 
@@ -83,8 +104,7 @@ Scope kernel_scope(const Task& task, const Kernel& kernel, const Params& params,
 
 const Expression* unmet_requirement(const Kernel& kernel, const Scope& scope) {
   for (const Expression& requirement : kernel.requirements) {
-    if (!std::ranges::all_of(requirement.names(), [&](const std::string& name) { return scope.contains(name); }))
-      continue;
+    if (!knows_all(scope, requirement)) continue;
     try {
       if (!requirement.holds(scope)) return &requirement;
     } catch (const BadInput&) {

@@ -28,7 +28,7 @@ std::optional<Number> number_in(const std::string& value);
 /// See `Kernel::words`.
 Scope word_values(const Kernel& kernel);
 
-/// Adds the params to `scope`.
+/// Adds the params to `scope`, and the `define`d macros that then have a value.
 Scope with_params(Scope scope, const Kernel& kernel, const Params& params);
 
 /// What a kernel's expressions see at one shape: axes, scalars, params, `define`d macros and `SM_COUNT`.
