@@ -1,5 +1,6 @@
 #include "optimize/search.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <list>
 
@@ -73,7 +74,8 @@ class Search {
       if (in_flight_.empty()) break;
       collect();
     }
-    outcome_.complete = submitted_ >= kernels.size() && !next_point();
+    outcome_.complete = submitted_ >= kernels.size() && !next_point() &&
+                        std::ranges::none_of(tracks_, [](const Track& track) { return track.strategy->gave_up(); });
     return outcome_;
   }
 

@@ -25,6 +25,8 @@ class Exhaustive : public Strategy {
     return std::nullopt;
   }
 
+  bool gave_up() const override { return static_cast<double>(next_) < space_.volume(); }
+
  private:
   const Space& space_;
   std::uint64_t next_ = 0;
@@ -48,6 +50,8 @@ class RandomOrder : public Strategy {
     }
     return std::nullopt;
   }
+
+  bool gave_up() const override { return !listed_; }
 
  private:
   Point draw() {

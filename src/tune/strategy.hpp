@@ -16,6 +16,9 @@ class Strategy {
   /// An allowed point that it has not proposed before, or nothing if it can find none.
   virtual std::optional<Point> propose() = 0;
 
+  /// Once `propose` has returned nothing: whether allowed points may yet remain.
+  virtual bool gave_up() const = 0;
+
   /// Hears a point's time, or that its trial failed. Proposals may run ahead of this.
   virtual void observe(const Point& /*point*/, std::optional<double> /*time_us*/) {}
 };
