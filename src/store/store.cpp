@@ -32,7 +32,8 @@ Store::Store(const fs::path& file) : database_(with_folder(file)) {
 void Store::prepare_schema() {
   const auto number = [&](const char* statement) { return std::stoi(database_.query(statement).value_or("0")); };
   database_.execute("BEGIN IMMEDIATE");
-  if (number("SELECT count(*) FROM sqlite_master") == 0) {
+  if (number("SELECT count(*) FROM sqlite_master") == 0 && number("PRAGMA application_id") == 0 &&
+      number("PRAGMA user_version") == 0) {
     database_.execute(shipped("src/store/schema.sql"));
     database_.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId, kVersion));
   }
