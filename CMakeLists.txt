@@ -3,6 +3,7 @@ project(hone VERSION 0.1.0 LANGUAGES C CXX)
 
 option(HONE_TESTS "Build the tests" ON)
 option(HONE_CUDA "Build the CUDA back end, if its headers can be had" ON)
+option(HONE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 option(HONE_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -64,4 +65,8 @@ file(GENERATE OUTPUT lint/includes.txt
 if(HONE_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(HONE_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -1,0 +1,26 @@
+# libFuzzer targets for the parsers of untrusted text and bytes. They need clang:
+#   cmake --preset fuzz && cmake --build --preset fuzz
+#   mkdir -p build-fuzz/found
+#   build-fuzz/fuzz_expression -max_total_time=20 build-fuzz/found tests/fuzz/seeds/expression
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  message(FATAL_ERROR "HONE_FUZZ needs clang; configure with `cmake --preset fuzz`.")
+endif()
+
+set(parser_sources
+  base/error.cpp base/files.cpp base/hash.cpp base/host.cpp base/text.cpp
+  task/argument.cpp task/directive.cpp task/expression.cpp task/expression_parser.cpp task/flags.cpp
+  task/scanner.cpp task/source.cpp task/tensor_file.cpp task/type.cpp)
+list(TRANSFORM parser_sources PREPEND ${PROJECT_SOURCE_DIR}/src/)
+
+add_library(hone_parsers STATIC ${parser_sources})
+target_include_directories(hone_parsers PUBLIC ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(hone_parsers PUBLIC fmt::fmt PRIVATE nlohmann_json::nlohmann_json PkgConfig::xxhash)
+target_compile_definitions(hone_parsers PUBLIC _GLIBCXX_ASSERTIONS)
+target_compile_options(hone_parsers PUBLIC
+  -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+target_link_options(hone_parsers INTERFACE -fsanitize=fuzzer,address,undefined)
+
+foreach(parser expression directive tensor_file)
+  add_executable(fuzz_${parser} ${parser}.cpp)
+  target_link_libraries(fuzz_${parser} PRIVATE hone_parsers)
+endforeach()
