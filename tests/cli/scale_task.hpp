@@ -1,0 +1,51 @@
+// The task tests/fixtures/scale, for tests of the commands.
+#pragma once
+
+#include <fmt/core.h>
+
+#include "support/workspace.hpp"
+
+namespace hone {
+
+/// A right kernel for the task, below the `hone:` lines, that then runs `afterwards`.
+inline std::string scale_kernel(const Strings& lines = {}, const std::string& afterwards = "") {
+  std::string text;
+  for (const std::string& line : lines) text += "// hone: " + line + '\n';
+  return text + fmt::format(R"(#include <unistd.h>
+extern "C" void scale(float* y, const float* x, int n, float a) {{
+  for (int i = 0; i < n; ++i) y[i] = a * x[i];
+  {};
+}}
+)",
+                            afterwards);
+}
+
+class ScaleTask : public testing::Test, public Workspace {
+ protected:
+  ScaleTask() { add_fixture("scale"); }
+
+  void edit(const fs::path& name, const std::string& from, const std::string& to) const {
+    ASSERT_THAT(read(name), testing::HasSubstr(from));
+    write(name, replace_all(read(name), from, to));
+  }
+
+  /// Adds keys or tables between the task's last key and its first table.
+  void add_to_task(const std::string& toml) const { edit("scale/task.toml", "[axes]", toml + "\n[axes]"); }
+
+  /// What a command that must end with `status` prints under `--json`.
+  nlohmann::json json_of(Strings arguments, int status = 0) const {
+    arguments.emplace_back("--json");
+    const Ran ran = hone(arguments);
+    EXPECT_EQ(ran.status, status) << ran;
+    EXPECT_EQ(ran.json()["schema"], 1);
+    return ran.json();
+  }
+};
+
+inline Strings column_of(const nlohmann::json& records, const std::string& key) {
+  Strings column;
+  for (const nlohmann::json& record : records) column.push_back(record.at(key));
+  return column;
+}
+
+}  // namespace hone
