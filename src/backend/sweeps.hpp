@@ -128,9 +128,17 @@ struct Bounds {
   /// Neighbours share their estimates of sensitivity and noise in blocks of this size.
   static constexpr Bits kBlock = 32;
 
+  /// While `allowed` holds sensitivities, which can be far larger than any value, it holds them in this unit.
+  static constexpr double kSensitivityUnit = 0x1p24;
+
   Elements truth;
   float* allowed;
   Bits count;
+
+  /// An infinite bound would let anything pass.
+  void allow(Bits i, double error) const {
+    allowed[i] = static_cast<float>(smaller(error, format_of(Type::f32).largest));
+  }
 
   Bits blocks() const { return (count + kBlock - 1) / kBlock; }
   Bits block_end(Bits block) const { return (block + 1) * kBlock < count ? (block + 1) * kBlock : count; }
@@ -154,8 +162,8 @@ struct AddSensitivity {
 
   void operator()(Bits i, Tally& /*tally*/) const {
     const double before = bounds.allowed[i];
-    const double step = weight * finite_distance(moved.get(i), bounds.truth.get(i));
-    bounds.allowed[i] = static_cast<float>(sqrt(before * before + step * step));
+    const double step = weight / Bounds::kSensitivityUnit * finite_distance(moved.get(i), bounds.truth.get(i));
+    bounds.allow(i, sqrt(before * before + step * step));
   }
 };
 
@@ -176,10 +184,9 @@ struct ScaleSensitivity {
     const double typical = bounds.typical(block, [&](Bits i) -> double { return bounds.allowed[i]; });
     for (Bits i = block * Bounds::kBlock; i < bounds.block_end(block); ++i) {
       const double truth = bounds.truth.get(i);
-      const double size = finite_distance(truth, 0) + larger(bounds.allowed[i], typical);
+      const double size = finite_distance(truth, 0) + larger(bounds.allowed[i], typical) * Bounds::kSensitivityUnit;
       const double truncation = larger(0, truncation_share * size - ulp(type, finite_distance(truth, 0)) / 2);
-      bounds.allowed[i] =
-          static_cast<float>(nudged.get(i) == truth ? share_if_unmoved * size : share * size + truncation);
+      bounds.allow(i, nudged.get(i) == truth ? share_if_unmoved * size : share * size + truncation);
     }
   }
 };
@@ -196,7 +203,7 @@ struct AddNoise {
     const auto noise = [&](Bits i) { return finite_distance(rounded.get(i), bounds.truth.get(i)); };
     const double typical = bounds.typical(block, noise);
     for (Bits i = block * Bounds::kBlock; i < bounds.block_end(block); ++i) {
-      bounds.allowed[i] += static_cast<float>(weight * larger(noise(i), typical));
+      bounds.allow(i, bounds.allowed[i] + weight * larger(noise(i), typical));
       if (is_finite(bounds.truth.get(i)) && !is_finite(rounded.get(i))) tally.note(i, 0);
     }
   }
@@ -214,7 +221,7 @@ struct AddMargin {
 
   void operator()(Bits i, Tally& /*tally*/) const {
     const double truth = finite_distance(bounds.truth.get(i), 0);
-    bounds.allowed[i] += static_cast<float>(ulps * ulp(type, truth) + relative * truth + absolute);
+    bounds.allow(i, bounds.allowed[i] + ulps * ulp(type, truth) + relative * truth + absolute);
   }
 };
 

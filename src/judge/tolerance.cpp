@@ -8,6 +8,9 @@
 namespace hone {
 namespace {
 
+/// Bounds are kept in f32, which holds those of f64 results up to here.
+constexpr double kLargestTruth = 0x1p140;
+
 double coarsest_roundoff(const Buffers& inputs) {
   double roundoff = 0;
   for (const Buffer& input : inputs) {
@@ -91,7 +94,8 @@ class Derivation {
       Answer& answer = answers_.outputs.emplace_back(
           Answer{private_buffer(device_, output.name, floating ? Type::f64 : output.type, output.count)});
       convert(device_, output, answer.truth);
-      const Tally survey = device_.sweep(Survey{output.elements(), format_of(type_of(output)).largest}, output.count);
+      const Tally survey = device_.sweep(
+          Survey{output.elements(), std::min(format_of(type_of(output)).largest, kLargestTruth)}, output.count);
       answer.mean = survey.sum / static_cast<double>(std::max<Bits>(output.count - survey.not_finite, 1));
       // In types narrower than f32, all ones can be a NaN that the reference meant.
       if (survey.unwritten > 0 && size_of(output.type) >= 4) {

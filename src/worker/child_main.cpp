@@ -57,7 +57,7 @@ void serve(Channel& channel, const Greeting& greeting) {
   // Drivers use sockets as they start, so the filter comes after them, and still before any kernel.
   std::unique_ptr<Runner> runner;
   if (!is_builder) runner = backend_named(greeting.backend).open_runner(greeting.device_index, greeting.will_time);
-  restrict_system_calls(is_builder);
+  restrict_system_calls(greeting);
   channel.send(pack(Reply()));
   is_builder ? serve_builds(channel) : serve_orders(channel, *runner, greeting.sanitized);
 }

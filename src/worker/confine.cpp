@@ -5,6 +5,7 @@
 #include <linux/landlock.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -162,8 +163,9 @@ void restrict_files(const Greeting& greeting) {
     for (const std::string& path : *paths) rules.allow_reading(path, greeting.access.hidden);
   }
   rules.allow(".", ~std::uint64_t{0});
-  for (const char* path : {"/dev/null", "/dev/zero"}) rules.allow(path, kWriteRights);
-  if (!greeting.backend.empty()) {
+  rules.allow("/dev/null", kWriteRights);
+  if (greeting.uses_gpu) {
+    rules.allow("/dev/zero", kWriteRights);
     rules.allow("/proc/self/task", kWriteRights);  // the CUDA driver names its threads there
     std::error_code ignored;
     for (const fs::path& device : fs::directory_iterator("/dev", ignored)) {
@@ -174,14 +176,19 @@ void restrict_files(const Greeting& greeting) {
   rules.enforce();
 }
 
-void restrict_system_calls(bool may_start_programs) {
+void restrict_system_calls(const Greeting& greeting) {
   if (!has_seccomp()) return;
   CallRules rules;
   rules.refuse_all(kForbiddenCalls);
   rules.refuse(SCMP_SYS(socket));
   // Datagram sockets can send to any local address without connecting.
   for (const int type : {SOCK_DGRAM, SOCK_RAW}) rules.refuse(SCMP_SYS(socketpair), {argument_is(1, type, 0xf)});
-  if (!may_start_programs) confine_worker(rules);
+  if (!greeting.backend.empty()) confine_worker(rules);
+  // The limit on memory does not count these kinds of pages. A GPU's driver needs them.
+  if (!greeting.uses_gpu) {
+    for (const int flags : {MAP_SHARED | MAP_ANONYMOUS, MAP_GROWSDOWN})
+      rules.refuse(SCMP_SYS(mmap), {argument_is(3, flags, flags)}, ENOMEM);
+  }
   rules.enforce();
 }
 

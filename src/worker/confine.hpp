@@ -14,8 +14,8 @@ void limit_resources();
 void restrict_files(const Greeting& greeting);
 
 /// With seccomp, for every thread: no network, no reach into other processes, no changes to files' attributes and,
-/// unless `may_start_programs`, no new processes. Does nothing if Linux lacks it.
-void restrict_system_calls(bool may_start_programs);
+/// for a worker, no new processes. Does nothing if Linux lacks it.
+void restrict_system_calls(const Greeting& greeting);
 
 /// The protections that this system cannot give, each with what that leaves open.
 Strings missing_protections();

@@ -23,6 +23,7 @@ struct Greeting {
   /// A worker's back end; "" makes a builder.
   std::string backend;
   int device_index = 0;
+  bool uses_gpu = false;
   bool will_time = false;
   /// It runs under a sanitizer, and gives each buffer an allocation of exactly its size.
   bool sanitized = false;

@@ -75,7 +75,11 @@ void Site::release_memory() {
 }
 
 Greeting Site::greeting(bool will_time) const {
-  return {.backend = info_.backend, .device_index = info_.index, .will_time = will_time, .access = access_};
+  return {.backend = info_.backend,
+          .device_index = info_.index,
+          .uses_gpu = info_.is_gpu,
+          .will_time = will_time,
+          .access = access_};
 }
 
 }  // namespace hone
