@@ -141,6 +141,14 @@ TEST_F(ScaleTask, TheBoundHoldsNearBothEndsOfTheRangeOfF32) {
   }
 }
 
+TEST_F(ScaleTask, TheBoundHoldsWhereTheSensitivityPassesTheRangeOfF32) {
+  write_reference("y[i] = exp(x[i]);");
+  amend_task("scale", "", "[inputs]\nx = \"uniform(85, 88)\"");
+  write_kernel("exponential", "__builtin_expf(x[i])");
+  write_kernel("halved", "__builtin_expf(x[i]) / 2");
+  expect({"check", "scale"}, {{"exponential"}, {"halved", "wrong"}});
+}
+
 TEST_F(ScaleTask, ASoundTaskIsNotCalledWeak) { EXPECT_THAT(warnings_with("plain"), Not(HasSubstr("weak"))); }
 
 TEST_F(ScaleTask, WarnsWhenZerosWouldPass) {

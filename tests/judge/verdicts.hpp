@@ -30,12 +30,14 @@ class Verdicts : public testing::Test {
  protected:
   /// Runs `command`, such as {"check", "capped"}, on the table's kernels. A task that is not in the workspace yet is
   /// taken from the fixtures, and a kernel without an ending gets `ending`.
-  Judged expect(Strings command, const std::vector<Expected>& table, const Strings& variables = {}) {
+  Judged expect(Strings command, const std::vector<Expected>& table, Strings variables = {}) {
     if (!fs::exists(workspace.path(command.at(1)))) workspace.add_fixture(command[1]);
     for (const Expected& row : table)
       command.push_back(row.kernel + (fs::path(row.kernel).has_extension() ? "" : ending));
     if (!contains(command, "--seed")) append(command, {"--seed", "1"});
     command.emplace_back("--json");
+    // Threads that spin make a busy machine several times slower.
+    variables.emplace_back("OMP_WAIT_POLICY=passive");
     Judged judged{workspace.hone(command, variables)};
     const nlohmann::json results = judged.ran.json().value("results", nlohmann::json::array());
     if (results.size() != table.size()) throw std::runtime_error(testing::PrintToString(judged.ran));
