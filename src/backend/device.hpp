@@ -3,11 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 
 #include "backend/sweeps.hpp"
 #include "base/descriptor.hpp"
+#include "base/text.hpp"
 
 namespace hone {
 
@@ -29,6 +31,8 @@ struct DeviceInfo {
   std::string software;
   /// Changes with anything in the hardware or software that could change a binary or a time.
   std::string fingerprint;
+  /// Tells a GPU from its twins, whatever `CUDA_VISIBLE_DEVICES` says: its place on the PCI bus.
+  std::string address;
 };
 
 /// Memory on a device. Its address means something only to that device, in this process.
@@ -72,6 +76,12 @@ class Device {
 
   /// Empties the caches before a timed run, on devices where the worker does not do that itself.
   virtual void chill() = 0;
+
+  /// What would distort a time taken now, in words: throttling, or other users. `own_processes` counts hone's.
+  virtual Strings disturbances(std::size_t /*own_processes*/) { return {}; }
+
+  /// Since some moment in the past, if the device can tell.
+  virtual std::optional<double> joules_used() { return std::nullopt; }
 };
 
 }  // namespace hone

@@ -6,6 +6,7 @@
 #include "report/table.hpp"
 #include "task/catalog.hpp"
 #include "task/directive.hpp"
+#include "worker/confine.hpp"
 
 namespace hone {
 namespace {
@@ -33,6 +34,10 @@ Assignment::Assignment(const Session& session)
     : task(load_task(find_task_file(session.options.task, session.home.cache()), session.options.types)),
       seed(session.options.seed.value_or(fresh_seed())),
       options_(session.options) {
+  if (options_.untrusted && !options_.unconfined && !missing_protections().empty()) {
+    throw MachineFault(fmt::format("this system lacks {}; to run untrusted kernels all the same, add --unconfined",
+                                   join(missing_protections(), "; and ")));
+  }
   for (const std::string& name : options_.kernels) kernels.push_back(find_kernel(*task, name));
   for (const std::string& text : options_.shapes) task->checked_shape(parse_shape(text, {"--shape"}), {"--shape"});
   if (!options_.device.empty()) {
@@ -120,6 +125,8 @@ Request Assignment::request_on(const DeviceInfo& device) const {
   return {.task = task,
           .targets = targets_on(device),
           .seed = seed,
+          .warm = options_.warm,
+          .energy = options_.energy,
           .sanitize = options_.sanitize,
           .timeout_s = options_.timeout_s};
 }

@@ -2,6 +2,7 @@
 
 #include "cli/assignment.hpp"
 #include "cli/commands.hpp"
+#include "measure/limit.hpp"
 
 namespace hone {
 namespace {
@@ -45,6 +46,7 @@ int run_check_or_bench(Session& session) {
     devices.push_back(device);
     runs.push_back(judge_on(device, session, assignment, judgement));
   }
+  for (Result& result : judgement.results) score_against_baselines(result, judgement.baselines);
   session.print(judgement, judgement.heading.warnings);
   for (const RunId run : runs) session.store.end_run(run, as_json(judgement));
   return exit_status_for(judgement.results);

@@ -58,6 +58,12 @@ void add_judging_options(CLI::App& command, Options& options) {
             [&](auto& text) { options.timeout_s = parse_seconds(text, "--timeout"); });
   command.add_flag("--sanitize", options.sanitize, "Also run compute-sanitizer");
   add_repeatable(command, "--allow-read", "PATH", "Lets compilers and kernels read it; repeatable", options.allow_read);
+  command.add_flag("--untrusted", options.untrusted,
+                   "The kernels are model-written: refuse to run them without full confinement");
+  command.add_flag("--unconfined", options.unconfined, "Run them all the same, with what protection there is");
+  if (command.get_name() == "check") return;
+  command.add_flag("--warm", options.warm, "Time without emptying the caches");
+  command.add_flag("--energy", options.energy, "Also measure a call's energy on a GPU");
 }
 
 void add_search_options(CLI::App& command, Options& options) {

@@ -23,6 +23,10 @@ struct Options {
   Strings types;
   double timeout_s = 30;
   bool sanitize = false;
+  bool warm = false;
+  bool energy = false;
+  bool untrusted = false;
+  bool unconfined = false;
   std::string store;
   Strings allow_read;
 

@@ -60,10 +60,11 @@ std::future<Evaluation> Evaluator::submit(Request request) {
 std::future<std::map<std::string, double>> Evaluator::ceilings(bool again) {
   return post([this, again](Judge& judge) {
     if (again) judge.ceilings().forget();
+    for (const Probe& probe : probes()) judge.ceilings().prefetch(probe.name);
     std::map<std::string, double> rates;
     for (const Probe& probe : probes()) {
       settings_.on_progress(fmt::format("measuring {}: {}", device_.id, probe.name));
-      rates[probe.name] = judge.ceilings().rate(probe.name);
+      if (const std::optional<double> rate = judge.ceilings().rate(probe.name)) rates[probe.name] = *rate;
     }
     return rates;
   });
@@ -93,6 +94,7 @@ std::optional<std::string> Evaluator::cache_key(const Request& request) const {
                    device_.fingerprint,
                    std::to_string(request.timeout_s),
                    file_stamp(this_program())};
+  parts.emplace_back(request.warm ? "warm" : "cold");
   for (const Target& target : request.targets) parts.push_back(to_string(target.shape));
   return hash_of(parts);
 }

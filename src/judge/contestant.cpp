@@ -1,6 +1,7 @@
 #include "judge/contestant.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "judge/patience.hpp"
 
@@ -90,6 +91,18 @@ Attempt Contestant::attempt_once(Frame& frame, const CaseRef& inputs, int turn, 
   const Outcome outcome = site_.run(*worker_, *call_, clocking, timeout_s);
   if (outcome.rejection) return {{outcome.rejection}};
   return {frame.examine(call_->buffers, runs_host_code()), std::max(outcome.time_us, 1e-3), outcome.round_trip_us};
+}
+
+std::optional<double> Contestant::joules_per_call(Frame& frame, const CaseRef& inputs, double time_us) {
+  // The counter moves only ten to fifty times a second.
+  constexpr double kSeriesUs = 2e6;
+  if (!site_.device().joules_used() || attempt(frame, inputs, 0, Clocking::none, request_.timeout_s).rejection)
+    return std::nullopt;
+  Call series = call_.value();
+  series.repeats = static_cast<std::size_t>(std::ceil(kSeriesUs / std::max(time_us, 20.0)));
+  const double before = site_.device().joules_used().value_or(0);
+  if (site_.run(*worker_, series, Clocking::none, request_.timeout_s + 30).rejection) return std::nullopt;
+  return (site_.device().joules_used().value_or(before) - before) / static_cast<double>(series.repeats);
 }
 
 /// Host code can exhaust memory by itself, or claim that the machine failed. If that goes on in fresh workers while

@@ -37,6 +37,10 @@ class Contestant {
   /// Runs the kernel and judges the run, leaving the result alone. Faults of the machine are retried.
   Attempt attempt(Frame& frame, const CaseRef& inputs, int turn, Clocking clocking, double timeout_s);
 
+  /// The device's energy for one call of many made back to back, which is about `time_us` long. The outputs of such a
+  /// series cannot be judged. Nothing if the device cannot tell, or the series failed.
+  std::optional<double> joules_per_call(Frame& frame, const CaseRef& inputs, double time_us);
+
   /// Notes whether a run on the same inputs as the one before gave the same bits.
   void observe(const Case& inputs, const Attempt& attempt);
 

@@ -5,6 +5,7 @@
 #include "judge/exam.hpp"
 #include "judge/sanitize.hpp"
 #include "judge/sizes.hpp"
+#include "measure/limit.hpp"
 
 namespace hone {
 namespace {
@@ -54,6 +55,7 @@ void record_timings(Exam& exam, const Shape& shape, const std::vector<Samples>& 
   for (std::size_t i = 0; i < times.size(); ++i) {
     if (times[i].empty()) continue;
     exam.contestants[i].result.timings.push_back({shape, median_interval(times[i]), static_cast<int>(times[i].size())});
+    exam.contestants[i].result.timings.back().warm = exam.request.warm;
   }
 }
 
@@ -69,6 +71,37 @@ void record_speedups(Exam& exam, const std::vector<std::vector<Samples>>& times)
       result.timings[target].speedup = first.timings[target].time_us.value / result.timings[target].time_us.value;
     }
     result.speedup = {first.kernel, i == 0 ? Interval{1, 1, 1} : speedup_of(comparisons)};
+  }
+}
+
+/// A time well below the limit is no verdict, as the task's counts may be wrong; but it earns one more check.
+void record_limit(Exam& exam, const Shape& shape, const Course& course) {
+  if (exam.field().empty()) return;
+  exam.progress("measuring the hardware's limit");
+  const Limit limit = limit_of(*exam.request.task, shape, exam.request.warm, exam.ceilings);
+  bool suspect = false;
+  for (Contestant* contestant : exam.field()) {
+    Timing& timing = contestant->result.timings.back();
+    timing.limit = limit;
+    if (limit.ceiling == "launch" || timing.time_us.value > 0.85 * limit.time_us) continue;
+    suspect = true;
+    contestant->result.notes.push_back(
+        fmt::format("it is well below the limit at {}, so it was checked again on new inputs; are the task's `bytes` "
+                    "and `flops` right?",
+                    to_string(shape)));
+  }
+  if (const CaseRef unseen = suspect ? course.new_set() : nullptr) exam.check({unseen});
+}
+
+void record_energy(Exam& exam, const CaseRef& inputs) {
+  exam.progress("measuring energy");
+  Frame frame(exam.site, exam.oracle, inputs->shape);
+  for (Contestant* contestant : exam.field()) {
+    Timing& timing = contestant->result.timings.back();
+    timing.joules = contestant->joules_per_call(frame, inputs, timing.time_us.value);
+    if (!timing.joules)
+      add_once(contestant->result.notes, fmt::format("its energy could not be measured on {}", exam.site.info().id));
+    contestant->leave_frame();
   }
 }
 
@@ -185,6 +218,8 @@ void confirm(Exam& exam) {
     if (request.timed) {
       record_timings(exam, target.shape,
                      times.emplace_back(exam.time(course, {15, 90, 2, infinity(), request.timeout_s})));
+      record_limit(exam, target.shape, course);
+      if (request.energy) record_energy(exam, course.sets.front());
     } else {
       exam.check(course.sets);
     }

@@ -7,8 +7,8 @@
 namespace hone {
 
 Exam::Exam(const Request& request, const std::vector<Candidate>& candidates, Site& site, Oracle& oracle,
-           OnProgress on_progress)
-    : request(request), site(site), oracle(oracle), progress(std::move(on_progress)) {
+           Ceilings& ceilings, OnProgress on_progress)
+    : request(request), site(site), oracle(oracle), ceilings(ceilings), progress(std::move(on_progress)) {
   for (const Candidate& candidate : candidates) contestants.emplace_back(request, candidate, site);
 }
 
@@ -83,7 +83,10 @@ Course Exam::course_at(const Shape& shape, int fewest, int most, double seconds)
   return course;
 }
 
-std::vector<Samples> Exam::time(const Course& course, const RaceRules& rules) {
+std::vector<Samples> Exam::time(const Course& course, RaceRules rules) {
+  const std::shared_ptr<DeviceLock> lock = lock_device();
+  rules.clocking = request.warm ? Clocking::warm : Clocking::cold;
+  if (request.depth == Depth::confirm) rules.disturbances = [&] { return site.disturbances(); };
   const Shape& shape = course.sets.front()->shape;
   Frame frame(site, oracle, shape);
   const std::vector<Contestant*> running = field(shape);
@@ -99,6 +102,10 @@ std::vector<Samples> Exam::time(const Course& course, const RaceRules& rules) {
     by_contestant.push_back(place != running.end() ? times[place - running.begin()] : Samples());
   }
   return by_contestant;
+}
+
+std::shared_ptr<DeviceLock> Exam::lock_device() {
+  return site.lock([&] { progress("waiting for another hone to finish with " + site.info().id); });
 }
 
 void Exam::note_checked(const std::string& what) {

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "judge/race.hpp"
+#include "measure/ceilings.hpp"
 
 namespace hone {
 
@@ -14,12 +15,13 @@ using OnProgress = std::function<void(const std::string&)>;
 /// takes no part in the later ones.
 class Exam {
  public:
-  Exam(const Request& request, const std::vector<Candidate>& candidates, Site& site, Oracle& oracle,
+  Exam(const Request& request, const std::vector<Candidate>& candidates, Site& site, Oracle& oracle, Ceilings& ceilings,
        OnProgress on_progress);
 
   const Request& request;
   Site& site;
   Oracle& oracle;
+  Ceilings& ceilings;
   std::deque<Contestant> contestants;
   Strings warnings;
   /// The distributions on which the reference overflowed at some size.
@@ -38,7 +40,10 @@ class Exam {
   Course course_at(const Shape& shape, int fewest, int most, double seconds);
 
   /// Times the field. The result has an entry for every contestant, empty for those that did not finish.
-  std::vector<Samples> time(const Course& course, const RaceRules& rules);
+  std::vector<Samples> time(const Course& course, RaceRules rules);
+
+  /// See `Site::lock`.
+  std::shared_ptr<DeviceLock> lock_device();
 
   /// Adds to the lists of every standing contestant.
   void note_checked(const std::string& what);

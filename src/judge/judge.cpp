@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "judge/patience.hpp"
+#include "measure/limit.hpp"
 #include "worker/confine.hpp"
 
 namespace hone {
@@ -10,8 +11,6 @@ namespace {
 
 /// Each kernel with host code has a worker, and on a GPU a context, for as long as its group is judged.
 constexpr std::size_t kGroupSize = 12;
-
-bool needs_limits(const Request& request) { return request.timed && request.depth == Depth::confirm; }
 
 void drop_speedups(Result& result) {
   result.speedup.reset();
@@ -73,7 +72,8 @@ void Judge::adopt(const Request& request) {
   }
   require_memory(request, *oracle_, site_.info());
   oracle_->begin(request.seed, request.timeout_s);
-  if (needs_limits(request)) ceilings_.prefetch(*request.task, request.targets.front().shape);
+  if (request.timed && request.depth == Depth::confirm)
+    prefetch_limit(*request.task, request.targets.front().shape, request.warm, ceilings_);
 }
 
 Evaluation Judge::evaluate_patiently(const Request& request, const std::vector<Candidate>& candidates) {
@@ -83,7 +83,7 @@ Evaluation Judge::evaluate_patiently(const Request& request, const std::vector<C
     } catch (const MachineFault& fault) {
       oracle_.value().release_memory();
       if (patience.wait()) continue;
-      Exam exam(request, candidates, site_, *oracle_, progress_);
+      Exam exam(request, candidates, site_, *oracle_, ceilings_, progress_);
       Evaluation failed;
       for (Contestant* contestant : exam.field()) contestant->reject({Verdict::error, fault.what()});
       for (const Contestant& contestant : exam.contestants) failed.results.push_back(contestant.result);
@@ -96,7 +96,7 @@ Evaluation Judge::evaluate_group(const Request& request, const std::vector<Candi
   const Shape& first_shape = request.targets.front().shape;
   // A screen is over in moments; its search has more to say.
   const OnProgress progress = request.depth == Depth::screen ? [](const std::string&) {} : progress_;
-  Exam exam(request, candidates, site_, oracle_.value(), progress);
+  Exam exam(request, candidates, site_, oracle_.value(), ceilings_, progress);
   // Workers, the device and the builds all start side by side.
   const std::vector<Contestant*> field = exam.field();
   const auto own_workers = static_cast<std::size_t>(std::ranges::count_if(field, &Contestant::runs_host_code));
@@ -106,17 +106,16 @@ Evaluation Judge::evaluate_group(const Request& request, const std::vector<Candi
   oracle_->await_reference(first_shape);
   for (Contestant* contestant : field) contestant->await_build(first_shape);
 
+  // Processes take turns on a GPU, so even untimed work would cut into another's times.
+  const std::shared_ptr<DeviceLock> lock = site_.info().is_gpu ? exam.lock_device() : nullptr;
   if (request.depth == Depth::screen) screen(exam);
   if (request.depth == Depth::confirm) confirm(exam);
   if (request.depth == Depth::gate) gate(exam);
 
-  if (needs_limits(request)) progress("measuring the hardware's limit");
   Evaluation evaluation{.warnings = exam.warnings};
   for (Contestant& contestant : exam.contestants) {
     Result& result = evaluation.results.emplace_back(contestant.result);
     if (!result.passed()) result.timings.clear();
-    if (!needs_limits(request)) continue;
-    for (Timing& timing : result.timings) timing.limit = ceilings_.limit(*request.task, timing.axes);
   }
   for (const std::string& protection : missing_protections())
     evaluation.warnings.push_back("this system lacks " + protection);

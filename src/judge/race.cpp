@@ -61,6 +61,7 @@ class Race {
             [&](const Lane& lane) { return has_time(lane) || (is_new && visits == 1); });
     }
     if (course.new_set) watch_first_uses(course);
+    note_disturbances();
     std::vector<Samples> times;
     for (const Lane& lane : lanes_) times.push_back(lane.contestant->standing() ? counted_times(lane) : Samples());
     return times;
@@ -81,7 +82,7 @@ class Race {
   void take_sample(Lane& lane, const CaseRef& set) {
     const Stopwatch stopwatch;
     const Attempt attempt =
-        lane.contestant->attempt(frame_, set, static_cast<int>(lane.times.size()), Clocking::cold, rules_.timeout_s);
+        lane.contestant->attempt(frame_, set, static_cast<int>(lane.times.size()), rules_.clocking, rules_.timeout_s);
     if (attempt.rejection) return on_failure_(*lane.contestant, attempt, *set);
     lane.contestant->observe(*set, attempt);
     lane.times.push_back(attempt.time_us);
@@ -90,17 +91,25 @@ class Race {
     lane.cut_off = std::ranges::min(lane.times) > rules_.cutoff_us;
   }
 
-  /// The first run pays for page faults and loading, and is thrown away; unless it `may_count`, and is so slow that
-  /// those cannot matter.
-  void warm_up(Lane& lane, const CaseRef& set, bool may_count) {
+  /// The first runs pay for page faults, loading and clocks that are still rising, and are thrown away. A thorough
+  /// race goes on until they stop getting faster; in a quick one, a run so slow that those cannot matter counts.
+  void warm_up(Lane& lane, const CaseRef& set, bool quick) {
     take_sample(lane, set);
     if (lane.times.empty()) return;
-    if (may_count && lane.times[0] > std::min(3 * rules_.cutoff_us, 1e6 * rules_.seconds_each)) return;
+    if (quick && lane.times[0] > std::min(3 * rules_.cutoff_us, 1e6 * rules_.seconds_each)) return;
+    const auto is_steady = [&] {
+      return lane.times.size() > 1 && lane.times.back() > 0.98 * lane.times[lane.times.size() - 2];
+    };
+    while (!quick && lane.contestant->standing() && lane.seconds < rules_.seconds_each / 8 && !is_steady())
+      take_sample(lane, set);
     lane = {lane.contestant};
   }
 
   template <class Filter>
   void visit(const CaseRef& set, bool is_new, const Filter& takes_part) {
+    ++visits_;
+    for (const std::string& disturbance : rules_.disturbances ? rules_.disturbances() : Strings())
+      ++disturbances_[disturbance];
     std::vector<Lane*> running;
     for (Lane& lane : lanes_) {
       if (lane.contestant->standing() && takes_part(lane)) running.push_back(&lane);
@@ -115,6 +124,14 @@ class Race {
       std::erase_if(running, [&](const Lane* lane) {
         return !lane->contestant->standing() || lane->cut_off || (round > 0 && lane->seconds > 2 * rules_.seconds_each);
       });
+    }
+  }
+
+  /// Samples are flagged, never dropped: a filter could leave none.
+  void note_disturbances() {
+    for (const auto& [disturbance, seen] : disturbances_) {
+      if (2 * seen <= visits_) continue;
+      for (Lane& lane : lanes_) add_once(lane.contestant->result.notes, disturbance + " while it was timed");
     }
   }
 
@@ -151,6 +168,8 @@ class Race {
   const OnFailure& on_failure_;
   std::vector<Lane> lanes_;
   Random random_{0};
+  int visits_ = 0;
+  std::map<std::string, int> disturbances_;
 };
 
 }  // namespace

@@ -16,6 +16,9 @@ struct RaceRules {
   /// A kernel that is slower than this drops out at once.
   double cutoff_us;
   double timeout_s;
+  Clocking clocking = Clocking::cold;
+  /// Says what is disturbing the device, if that is to be noted.
+  std::function<Strings()> disturbances;
 };
 
 /// The inputs for a race. The first set warms the kernels up.

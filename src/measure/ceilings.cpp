@@ -1,6 +1,7 @@
 #include "measure/ceilings.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/embedded.hpp"
 
@@ -8,7 +9,7 @@ namespace hone {
 namespace {
 
 constexpr std::int64_t kMiB = 1 << 20;
-constexpr int kRunsOfProbe = 5;
+constexpr int kRunsOfProbe = 10;
 constexpr double kProbeTimeout = 60;
 
 TaskRef make_probe_task() {
@@ -18,32 +19,38 @@ TaskRef make_probe_task() {
   return std::make_shared<Task>(std::move(task));
 }
 
-/// Far beyond the cache for a bandwidth, and room for a few results otherwise.
 Shape probe_shape(const Probe& probe, const DeviceInfo& device) {
-  const std::size_t bytes = std::min((device.is_gpu ? 32 : 8) * device.cache_bytes, device.memory_bytes / 16);
-  return {{"bytes", probe.unit == "B" ? static_cast<std::int64_t>(bytes) / kMiB * kMiB + kMiB : kMiB}};
-}
-
-std::string bandwidth_for(const Task& task, const Shape& shape) {
-  double read = 0;
-  double written = 0;
-  for (const Argument& tensor : task.tensors()) {
-    if (tensor.is_input()) read += byte_count(tensor, task.scope_at(shape));
-    if (tensor.is_output()) written += byte_count(tensor, task.scope_at(shape));
-  }
-  return read > 4 * written ? "read" : written > 4 * read ? "write" : "copy";
+  const std::size_t beyond = std::min((device.is_gpu ? 32 : 8) * device.cache_bytes, device.memory_bytes / 16);
+  const std::array<std::size_t, 4> bytes = {0, device.cache_bytes / 4, beyond, 512 * kMiB};
+  return {
+      {"bytes", std::max(kMiB, static_cast<std::int64_t>(bytes[static_cast<std::size_t>(probe.reach)]) / kMiB * kMiB)}};
 }
 
 }  // namespace
 
 const std::vector<Probe>& probes() {
-  static const std::vector<Probe> all = {{"read", "read", {}, "B"},
-                                         {"write", "write", {}, "B"},
-                                         {"copy", "copy", {}, "B"},
-                                         {"f32", "multiply_add", {{"REAL", "float"}}, "FLOP"},
-                                         {"f64", "multiply_add", {{"REAL", "double"}}, "FLOP"},
-                                         {"launch", "nothing", {}, "run"}};
+  using Reach = Probe::Reach;
+  static const std::vector<Probe> all = {
+      {"read", "read", {}, "B", Reach::beyond_cache},
+      {"write", "write", {}, "B", Reach::beyond_cache},
+      {"copy", "copy", {}, "B", Reach::beyond_cache},
+      {"cache", "cache", {}, "B", Reach::within_cache},
+      {"f64", "multiply_add", {{"REAL", "double"}}, "FLOP"},
+      {"f32", "multiply_add", {{"REAL", "float"}}, "FLOP"},
+      {"f64_tensor", "tensor_cores", {{"FORMAT", "f64"}}, "FLOP", Reach::two_matrices, Type::f64},
+      {"tf32", "tensor_cores", {{"FORMAT", "tf32"}}, "FLOP", Reach::two_matrices, Type::f32},
+      {"bf16", "tensor_cores", {{"FORMAT", "bf16"}}, "FLOP", Reach::two_matrices, Type::bf16},
+      {"fp8", "tensor_cores", {{"FORMAT", "fp8"}}, "FLOP", Reach::two_matrices, Type::e4m3},
+      {"launch", "nothing", {}, "run"}};
   return all;
+}
+
+std::optional<std::string> probe_file(const Probe& probe, const std::string& backend) {
+  const std::string stem = fmt::format("src/backend/{}/probes/{}.", backend, probe.file);
+  for (const EmbeddedFile& file : shipped_files()) {
+    if (file.name.starts_with(stem)) return std::string(file.name);
+  }
+  return std::nullopt;
 }
 
 Ceilings::Ceilings(Site& site, const fs::path& cache)
@@ -54,90 +61,77 @@ Ceilings::Ceilings(Site& site, const fs::path& cache)
   }
 }
 
-double Ceilings::rate(const std::string& name) {
+std::optional<double> Ceilings::rate(const std::string& name) {
   if (!rates_.contains(name)) {
-    const double measured = measure(*find_named(probes(), name));
-    write_cache_file(folder_ / name, fmt::format("{}\n", measured));
+    const std::optional<double> measured = measure(*find_named(probes(), name));
+    if (measured) write_cache_file(folder_ / name, fmt::format("{}\n", *measured));
     rates_[name] = measured;
   }
   return rates_[name];
 }
 
-void Ceilings::prefetch(const Task& task, const Shape& shape) {
-  for (const auto& [name, work] : demands(task, shape)) {
-    if (rates_.contains(name)) continue;
-    const Probe& probe = *find_named(probes(), name);
-    for (Program& program : programs_of(probe)) program.prefetch(probe_shape(probe, site_.info()));
-  }
-}
-
-Limit Ceilings::limit(const Task& task, const Shape& shape) {
-  Limit limit{.bytes = task.bytes_at(shape), .flops = task.flops_at(shape)};
-  for (const auto& [name, work] : demands(task, shape)) {
-    const double time_us = work / rate(name) * 1e6;
-    if (time_us <= limit.time_us) continue;
-    limit.time_us = time_us;
-    limit.ceiling = name;
-  }
-  return limit;
-}
-
-void Ceilings::forget() { rates_.clear(); }
-
-std::map<std::string, double> Ceilings::demands(const Task& task, const Shape& shape) const {
-  std::map<std::string, double> work = {{"launch", 1}, {bandwidth_for(task, shape), task.bytes_at(shape)}};
-  const auto is_narrow = [](const Argument& argument) {
-    return argument.is_input() && is_floating(argument.type) && size_of(argument.type) < 4;
-  };
-  // Tensor cores, which have no probe, could beat the f32 rate there; a limit that can be beaten is none.
-  const bool tensor_cores =
-      site_.info().is_gpu && (task.roundoff > 0x1p-24 || std::ranges::any_of(task.arguments, is_narrow));
-  if (task.flops && !tensor_cores) work[task.precision == "f64" ? "f64" : "f32"] = task.flops_at(shape);
-  return work;
+void Ceilings::prefetch(const std::string& name) {
+  if (rates_.contains(name)) return;
+  const Probe& probe = *find_named(probes(), name);
+  for (Program& program : programs_of(probe)) program.prefetch(probe_shape(probe, device()));
 }
 
 std::vector<Program> Ceilings::programs_of(const Probe& probe) {
-  const bool is_cuda = site_.backend().languages().front() == Language::cuda;
-  const std::string name =
-      fmt::format("src/backend/{}/probes/{}.{}", site_.info().backend, probe.file, is_cuda ? "cu" : "cpp");
-  const KernelRef kernel = pin(parse_kernel(*probe_task_, name, name, shipped(name)), probe.settings);
-  // A probe's first tunable, if it has one, lists ways to try.
+  const std::optional<std::string> file = probe_file(probe, device().backend);
+  if (!file) return {};
+  const KernelRef kernel = pin(parse_kernel(*probe_task_, *file, *file, shipped(*file)), probe.settings);
+  // A probe has at most one tunable, which lists ways to try.
   std::vector<Program> programs;
-  if (kernel->tunables.empty()) programs.emplace_back(probe_task_, kernel, Params(), site_.info(), site_.builders());
+  if (kernel->tunables.empty()) programs.emplace_back(probe_task_, kernel, Params(), device(), site_.builders());
   for (const Tunable& tunable : kernel->tunables) {
     for (const std::string& value : tunable.values) {
-      programs.emplace_back(probe_task_, kernel, Params{{tunable.name, value}}, site_.info(), site_.builders());
+      programs.emplace_back(probe_task_, kernel, Params{{tunable.name, value}}, device(), site_.builders());
     }
   }
   return programs;
 }
 
-double Ceilings::measure(const Probe& probe) {
-  const auto check = [&](const std::optional<Rejection>& rejection) {
-    if (rejection)
-      throw MachineFault(fmt::format("cannot measure the ceiling '{}': {}", probe.name, rejection->reason));
-  };
-  const Shape shape = probe_shape(probe, site_.info());
+std::optional<double> Ceilings::measure(const Probe& probe) {
+  std::vector<Program> programs = programs_of(probe);
+  if (programs.empty()) return std::nullopt;
+  const Shape shape = probe_shape(probe, device());
+  const std::shared_ptr<DeviceLock> lock = site_.lock();
   Buffers buffers;
   for (const Argument& tensor : probe_task_->tensors()) {
-    buffers.push_back(site_.kernel_arena().allocate(tensor.name, tensor.role, Type::u64, shape[0].value / 8));
+    buffers.push_back(
+        site_.kernel_arena().allocate(tensor.name, tensor.role, probe.data, shape[0].value / size_of(probe.data)));
   }
-  site_.device().sweep(Fill{.to = buffers[1].elements(), .law = Fill::Law::any_bits}, buffers[1].count);
+  // Only a GPU's speed depends on the data, and only a GPU draws it quickly.
+  if (device().is_gpu) site_.device().sweep(Fill{buffers[1].elements(), Fill::Law::normal, 0, 1, 0}, buffers[1].count);
 
   double best = 0;
-  for (Program& program : programs_of(probe)) {
-    const std::variant<Call, Rejection> bound = program.call_at(shape, buffers, site_.kernel_arena());
-    if (const auto* rejection = std::get_if<Rejection>(&bound)) check(*rejection);
-    const std::shared_ptr<Worker> worker = site_.worker_for(program.kernel().runs_host_code());
-    check(worker->prepare(std::get<Call>(bound), kProbeTimeout));
-    const Scope scope = kernel_scope(*probe_task_, program.kernel(), program.params(), shape, site_.info().processors);
-    for (int run = 0; run < kRunsOfProbe; ++run) {
-      const Outcome outcome = site_.run(*worker, std::get<Call>(bound), Clocking::warm, kProbeTimeout);
-      check(outcome.rejection);
-      best = std::max(best, to_real(scope.at("WORK")) / std::max(outcome.time_us, 1e-3) * 1e6);
+  for (Program& program : programs) {
+    const std::variant<double, Rejection> rate = best_rate(program, shape, buffers);
+    if (const auto* rejection = std::get_if<Rejection>(&rate)) {
+      const bool may_be_missing = probe.reach == Probe::Reach::two_matrices || probe.name == "f64";
+      if (may_be_missing) return std::nullopt;
+      throw MachineFault(fmt::format("cannot measure the ceiling '{}': {}", probe.name, rejection->reason));
     }
+    best = std::max(best, std::get<double>(rate));
   }
   return best;
+}
+
+std::variant<double, Rejection> Ceilings::best_rate(Program& program, const Shape& shape, const Buffers& buffers) {
+  const std::variant<Call, Rejection> bound = program.call_at(shape, buffers, site_.kernel_arena());
+  if (const auto* rejection = std::get_if<Rejection>(&bound)) return *rejection;
+  const std::shared_ptr<Worker> worker = site_.worker_for(program.kernel().runs_host_code());
+  if (const std::optional<Rejection> rejection = worker->prepare(std::get<Call>(bound), kProbeTimeout))
+    return *rejection;
+  double least_us = infinity();
+  for (int run = 0; run < kRunsOfProbe; ++run) {
+    const Outcome outcome = site_.run(*worker, std::get<Call>(bound), Clocking::warm, kProbeTimeout);
+    if (outcome.rejection) return *outcome.rejection;
+    least_us = std::min(least_us, std::max(outcome.time_us, 1e-3));
+  }
+  return to_real(
+             kernel_scope(*probe_task_, program.kernel(), program.params(), shape, device().processors).at("WORK")) /
+         least_us * 1e6;
 }
 
 }  // namespace hone

@@ -11,41 +11,49 @@ namespace hone {
 /// How fast a device can do one thing, and the kernel that finds out. Each back end has its own probes, in its
 /// `probes` folder. A probe's `WORK` says how much of the thing one run does.
 struct Probe {
+  /// How large its buffers are.
+  enum class Reach { few_results, within_cache, beyond_cache, two_matrices };
+
   std::string name;
   std::string file;
   Params settings;
   /// "B", "FLOP" or "run".
   std::string unit;
+  Reach reach = Reach::few_results;
+  /// Its input is drawn from the normal distribution, in this type.
+  Type data = Type::f32;
 };
 
 const std::vector<Probe>& probes();
+
+/// The probe's source among the shipped files, if the back end has one.
+std::optional<std::string> probe_file(const Probe& probe, const std::string& backend);
 
 /// A device's ceilings, each measured when first needed and kept in a file.
 class Ceilings {
  public:
   Ceilings(Site& site, const fs::path& cache);
 
-  /// Units of the probe's work per second.
-  double rate(const std::string& name);
+  const DeviceInfo& device() const { return site_.info(); }
 
-  /// Starts building the probes that `limit` will need.
-  void prefetch(const Task& task, const Shape& shape);
+  /// Units of the probe's work per second. Nothing if the device lacks the unit, or the machine the library that
+  /// measures it.
+  std::optional<double> rate(const std::string& name);
 
-  /// The largest of bytes over bandwidth, operations over their rate, and the shortest kernel.
-  Limit limit(const Task& task, const Shape& shape);
+  /// Starts building the probe, if `rate` will need it.
+  void prefetch(const std::string& name);
 
-  void forget();
+  void forget() { rates_.clear(); }
 
  private:
-  /// For each ceiling that bears on the task, the work that it must do.
-  std::map<std::string, double> demands(const Task& task, const Shape& shape) const;
   std::vector<Program> programs_of(const Probe& probe);
-  double measure(const Probe& probe);
+  std::optional<double> measure(const Probe& probe);
+  std::variant<double, Rejection> best_rate(Program& program, const Shape& shape, const Buffers& buffers);
 
   Site& site_;
   fs::path folder_;
   TaskRef probe_task_;
-  std::map<std::string, double> rates_;
+  std::map<std::string, std::optional<double>> rates_;
 };
 
 }  // namespace hone

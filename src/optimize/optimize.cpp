@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/hash.hpp"
+#include "measure/limit.hpp"
 
 namespace hone {
 namespace {
@@ -78,6 +79,8 @@ class Finals {
     races_start_ = races_start_ && outcome_.start.result.passed();
     for (Trial& finalist : finalists) finalist.result = *result++;
     outcome_.baselines.assign(result, results.end());
+    score_against_baselines(outcome_.start.result, outcome_.baselines);
+    for (Trial& finalist : finalists) score_against_baselines(finalist.result, outcome_.baselines);
     outcome_.finalists.clear();
     for (const Trial& finalist : finalists) {
       finalist.result.passed() ? outcome_.finalists.push_back(finalist.result) : fall(finalist, finalist.result);

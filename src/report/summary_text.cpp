@@ -66,8 +66,11 @@ Strings timing_cells(const Row& row, const Timing& timing) {
           label(*row.result),
           format_time(time),
           timing.limit ? fmt::format("{:.0f}%", 100 * limit.time_us / time) : "",
-          limit.ceiling.starts_with('f') ? rate(limit.flops, "FLOP") : rate(limit.bytes, "B"),
-          timing.speedup ? fmt::format("{:.2f}x", *timing.speedup) : ""};
+          rate(limit.bytes, "B"),
+          rate(limit.flops, "FLOP"),
+          timing.speedup ? fmt::format("{:.2f}x", *timing.speedup) : "",
+          timing.sol_score ? fmt::format("{:.2f}", *timing.sol_score) : "",
+          timing.joules ? fmt::format("{:.3g} mJ", *timing.joules * 1e3) : ""};
 }
 
 /// One table for each device and shape.
@@ -78,19 +81,22 @@ std::string timing_tables(const std::vector<Row>& rows) {
   for (const Row& row : rows) {
     for (const Timing& timing : row.result->timings) {
       const std::string title =
-          fmt::format("{}{}on {}", to_string(timing.axes), timing.axes.empty() ? "" : " ", row.result->device);
+          fmt::format("{}{}on {}, {} cache", to_string(timing.axes), timing.axes.empty() ? "" : " ", row.result->device,
+                      timing.warm ? "warm" : "cold");
       add_once(titles, title);
-      tables.try_emplace(title, std::vector<Strings>{{"", "kernel", "time", "of limit", "rate", "speed-up"}})
+      tables
+          .try_emplace(title, std::vector<Strings>{{"", "kernel", "time", "of limit", "traffic", "arithmetic",
+                                                    "speed-up", "SOL", "energy"}})
           .first->second.push_back(timing_cells(row, timing));
       if (timing.limit) limits[title] = *timing.limit;
     }
   }
   std::string text;
   for (const std::string& title : titles) {
-    text += fmt::format("\n{}, cold cache", title);
+    text += '\n' + title;
     if (limits.contains(title))
       text += fmt::format("; the limit is {} ({})", format_time(limits[title].time_us), limits[title].ceiling);
-    text += '\n' + format_table(tables[title], "llrrrr");
+    text += '\n' + format_table(tables[title], "llrrrrrrr");
   }
   return text;
 }

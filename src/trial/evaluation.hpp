@@ -28,12 +28,16 @@ struct Limit {
 
 struct Timing {
   Shape axes;
-  /// The median, with a cold cache.
+  /// The median.
   Interval time_us;
   int samples = 0;
   /// Not measured at the depth `screen`.
   std::optional<Limit> limit;
   std::optional<double> speedup;
+  bool warm = false;
+  /// 0.5 at the fastest baseline's time, and 1 at the limit.
+  std::optional<double> sol_score;
+  std::optional<double> joules;
 };
 
 struct Speedup {

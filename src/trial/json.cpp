@@ -19,14 +19,20 @@ Shape read_shape(const Json& json) {
 }
 
 Json write_timing(const Timing& timing) {
-  Json json = {{"axes", to_json(timing.axes)},   {"time_us", timing.time_us.value}, {"low_us", timing.time_us.low},
-               {"high_us", timing.time_us.high}, {"samples", timing.samples},       {"cache", "cold"}};
+  Json json = {{"axes", to_json(timing.axes)}, {"time_us", timing.time_us.value},
+               {"low_us", timing.time_us.low}, {"high_us", timing.time_us.high},
+               {"samples", timing.samples},    {"cache", timing.warm ? "warm" : "cold"}};
   if (timing.limit) {
     json["limit_us"] = timing.limit->time_us;
     json["limited_by"] = timing.limit->ceiling;
     json["bytes"] = timing.limit->bytes;
     json["flops"] = timing.limit->flops;
+    json["percent_of_limit"] = 100 * timing.limit->time_us / timing.time_us.value;
+    json["gb_per_s"] = timing.limit->bytes / timing.time_us.value * 1e-3;
+    json["tflop_per_s"] = timing.limit->flops / timing.time_us.value * 1e-6;
   }
+  if (timing.sol_score) json["sol_score"] = *timing.sol_score;
+  if (timing.joules) json["joules"] = *timing.joules;
   json["speedup"] = timing.speedup ? Json(*timing.speedup) : Json();
   return json;
 }
@@ -38,6 +44,9 @@ Timing read_timing(const Json& json) {
   if (json.contains("limit_us"))
     timing.limit = {json.at("limit_us"), json.at("limited_by"), json.at("bytes"), json.at("flops")};
   if (!json.at("speedup").is_null()) timing.speedup = json.at("speedup").get<double>();
+  timing.warm = json.at("cache") == "warm";
+  if (json.contains("sol_score")) timing.sol_score = json.at("sol_score").get<double>();
+  if (json.contains("joules")) timing.joules = json.at("joules").get<double>();
   return timing;
 }
 

@@ -33,6 +33,10 @@ struct Request {
   Depth depth = Depth::confirm;
   std::uint64_t seed = 0;
   bool timed = true;
+  /// Times with whatever the last run left in the caches, not with them emptied.
+  bool warm = false;
+  /// Also measures the energy of a call, at the depth `confirm`.
+  bool energy = false;
   bool sanitize = false;
   /// For each target, the time beyond which the caller does not care. Empty if it always does.
   std::vector<double> cutoffs_us;

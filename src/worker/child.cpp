@@ -22,9 +22,11 @@ const Strings kSettings = {
     "OPENBLAS_CORETYPE", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"};
 // clang-format on
 
-Strings child_environment(const fs::path& scratch) {
+Strings child_environment(const fs::path& scratch, bool will_time) {
   // nvcc hands TMPDIR to a shell, so it must be plain whatever the scratch folder's path is.
   Strings variables = {"HOME=" + scratch.string(), "TMPDIR=.", "LC_ALL=C", "CUDA_CACHE_DISABLE=1"};
+  // Threads that spin between regions save microseconds, and on a busy machine cost milliseconds.
+  if (!will_time) variables.emplace_back("OMP_WAIT_POLICY=passive");
   for (const Strings* names : {&kSearchPaths, &kSettings}) {
     for (const std::string& name : *names) {
       if (const std::string value = environment(name.c_str()); !value.empty()) variables.push_back(name + "=" + value);
@@ -56,7 +58,8 @@ Child::Child(const Greeting& greeting, const Strings& wrapper) {
   if (!wrapper.empty()) arguments = {this_program(), kWrapperArgument};
   append(arguments, wrapper);
   append(arguments, {this_program(), kChildArgument});
-  process_.emplace(Command{arguments, child_environment(scratch_.path()), scratch_.path(), other_end.get(), true});
+  process_.emplace(Command{arguments, child_environment(scratch_.path(), greeting.will_time), scratch_.path(),
+                           other_end.get(), true});
   channel_.emplace(std::move(channel)).send(pack(with_toolchains(greeting)));
 }
 

@@ -17,7 +17,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Access, readable, hidden)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, backend, device_index, uses_gpu, will_time, sanitized, access)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Share, id, size, writable)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Region, name, share, offset, size)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, forget, map, module, regions, actions, clocking)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, forget, map, module, regions, actions, repeats, clocking)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, verdict, reason, fatal, time_us)
 
 template <class Message>

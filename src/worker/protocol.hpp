@@ -55,6 +55,8 @@ struct Order {
   std::optional<Binary> load;
   std::vector<Region> regions;
   std::vector<Action> actions;
+  /// How many times to perform the actions, back to back.
+  std::size_t repeats = 1;
   Clocking clocking = Clocking::none;
 };
 

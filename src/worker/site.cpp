@@ -1,6 +1,13 @@
 #include "worker/site.hpp"
 
+#include <algorithm>
+
 namespace hone {
+namespace {
+
+bool is_alive(const std::weak_ptr<Worker>& worker) { return !worker.expired() && worker.lock()->alive(); }
+
+}  // namespace
 
 Site::Site(DeviceInfo info, Builders& builders, Access access)
     : info_(std::move(info)),
@@ -27,7 +34,7 @@ Arena& Site::kernel_arena() { return kernel_arena_ ? *kernel_arena_ : kernel_are
 Arena& Site::trusted_arena() { return trusted_arena_ ? *trusted_arena_ : trusted_arena_.emplace(device()); }
 
 void Site::start_spares(std::size_t count) {
-  while (spares_.size() < count) spares_.push_back(std::make_shared<Worker>(greeting(true)));
+  while (spares_.size() < count) spares_.push_back(start_worker(true));
 }
 
 std::shared_ptr<Worker> Site::worker_for(bool host_code) {
@@ -41,7 +48,7 @@ std::shared_ptr<Worker> Site::worker_for(bool host_code) {
 }
 
 Worker& Site::trusted_worker() {
-  if (!trusted_ || !trusted_->alive()) trusted_ = std::make_shared<Worker>(greeting(false));
+  if (!trusted_ || !trusted_->alive()) trusted_ = start_worker(false);
   return *trusted_;
 }
 
@@ -63,6 +70,21 @@ Outcome Site::run(Worker& worker, const Call& call, Clocking clocking, double ti
   if (clocking == Clocking::cold) device().chill();
   device().settle();
   return worker.run(call, clocking, timeout_s);
+}
+
+std::shared_ptr<DeviceLock> Site::lock(const std::function<void()>& on_wait) {
+  std::shared_ptr<DeviceLock> held = lock_.lock();
+  if (!held) lock_ = held = std::make_shared<DeviceLock>(info_, on_wait);
+  return held;
+}
+
+Strings Site::disturbances() { return device().disturbances(1 + std::ranges::count_if(started_, is_alive)); }
+
+std::shared_ptr<Worker> Site::start_worker(bool will_time) {
+  std::erase_if(started_, std::not_fn(is_alive));
+  auto worker = std::make_shared<Worker>(greeting(will_time));
+  started_.push_back(worker);
+  return worker;
 }
 
 void Site::release_memory() {

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "worker/builders.hpp"
+#include "worker/device_lock.hpp"
 #include "worker/worker.hpp"
 
 namespace hone {
@@ -42,11 +43,18 @@ class Site {
   /// from disturbing it.
   Outcome run(Worker& worker, const Call& call, Clocking clocking, double timeout_s);
 
+  /// Keeps other hone processes from timing on the device for as long as the result has owners.
+  std::shared_ptr<DeviceLock> lock(const std::function<void()>& on_wait = [] {});
+
+  /// See `Device::disturbances`.
+  Strings disturbances();
+
   /// Frees all memory that is only kept for reuse.
   void release_memory();
 
  private:
   Greeting greeting(bool will_time) const;
+  std::shared_ptr<Worker> start_worker(bool will_time);
 
   DeviceInfo info_;
   const Backend& backend_;
@@ -58,6 +66,8 @@ class Site {
   std::deque<std::shared_ptr<Worker>> spares_;
   std::shared_ptr<Worker> shared_;
   std::shared_ptr<Worker> trusted_;
+  std::vector<std::weak_ptr<Worker>> started_;
+  std::weak_ptr<DeviceLock> lock_;
 };
 
 }  // namespace hone

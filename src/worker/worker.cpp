@@ -49,7 +49,10 @@ std::optional<Rejection> Worker::prepare(const Call& call, double timeout_s) {
 }
 
 Outcome Worker::run(const Call& call, Clocking clocking, double timeout_s) {
-  Order order{.module = loans_.at({call.binary.get(), false}).id, .actions = call.actions, .clocking = clocking};
+  Order order{.module = loans_.at({call.binary.get(), false}).id,
+              .actions = call.actions,
+              .repeats = call.repeats,
+              .clocking = clocking};
   for (const Buffer& buffer : call.buffers) {
     order.regions.push_back(
         {buffer.name, loans_.at({buffer.block.get(), is_writable(buffer)}).id, buffer.offset, buffer.size()});

@@ -20,6 +20,7 @@ struct Call {
   std::vector<Action> actions;
   /// `setup` runs again whenever this changes.
   std::string shape;
+  std::size_t repeats = 1;
 };
 
 struct Outcome {

@@ -80,7 +80,9 @@ class WorkerLoop {
           operand.bits = same_bits<Bits>(placed_buffers.at(operand.bits).start);
       }
     }
-    return modules_.at(order.module)->run(order.actions, order.clocking);
+    std::vector<Action> actions;
+    for (std::size_t repeat = 0; repeat < order.repeats; ++repeat) append(actions, order.actions);
+    return modules_.at(order.module)->run(actions, order.clocking);
   }
 
   Runner& runner_;

@@ -95,7 +95,8 @@ TEST_F(CudaBuild, TheJudgesOwnKernelsBuild) {
   workspace_.write("probe/reference.cpp", workspace_.read("scale/reference.cpp"));
   const TaskRef task = load_task(workspace_.path("probe/task.toml"));
   for (const Probe& probe : probes()) {
-    const std::string name = "src/backend/cuda/probes/" + probe.file + ".cu";
+    if (probe.file == "tensor_cores" && (probe.name != "fp8" || !toolkit_program("nvcc"))) continue;
+    const std::string name = probe_file(probe, "cuda").value();
     EXPECT_EQ(failure_of(task, pin(parse_kernel(*task, name, name, shipped(name)), probe.settings)), "") << name;
   }
 }

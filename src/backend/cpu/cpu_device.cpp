@@ -98,6 +98,14 @@ class CpuDevice : public Device {
     });
   }
 
+  /// hone's workers are stopped between runs, so any thread but this one that is ready to run is another's.
+  Strings disturbances(std::size_t /*own_processes*/) override {
+    const Strings load = words(try_read("/proc/loadavg").value_or(""));
+    const long spare_cores = sysconf(_SC_NPROCESSORS_ONLN) - info_.processors;
+    if (load.size() < 4 || std::stol(load[3]) - 1 <= spare_cores) return {};
+    return {"other programs were using the CPU"};
+  }
+
  private:
   DeviceInfo info_;
   std::unique_ptr<Block> evictor_;

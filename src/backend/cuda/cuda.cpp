@@ -21,6 +21,8 @@ DeviceInfo describe_gpu(int index) {
   check_cuda(driver().cuDeviceTotalMem(&info.memory_bytes, index), "count the memory");
   check_cuda(driver().cuDriverGetVersion(&version), "read the driver's version");
   info.name = name.data();
+  check_cuda(driver().cuDeviceGetPCIBusId(name.data(), name.size() - 1, index), "read the address");
+  info.address = name.data();
   info.architecture = fmt::format("sm_{}{}", attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
                                   attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
   info.processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);

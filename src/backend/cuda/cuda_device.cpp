@@ -1,6 +1,7 @@
 #include <deque>
 
 #include "backend/cuda/driver.hpp"
+#include "backend/cuda/monitor.hpp"
 #include "backend/cuda/parts.hpp"
 #include "base/embedded.hpp"
 
@@ -92,7 +93,12 @@ class CudaDevice : public Device {
   /// The worker flushes L2 itself, so that its launches queue up behind the flush.
   void chill() override {}
 
+  Strings disturbances(std::size_t own_processes) override { return monitor().disturbances(own_processes); }
+  std::optional<double> joules_used() override { return monitor().joules_used(); }
+
  private:
+  const Monitor& monitor() { return monitor_ ? *monitor_ : monitor_.emplace(info_.address); }
+
   Tally launch(void* work, std::uint64_t items, bool tallies, CUfunction kernel) {
     constexpr unsigned kThreads = 256;
     const auto blocks = static_cast<unsigned>(std::min<std::uint64_t>(items / kThreads + 1, 16UL * info_.processors));
@@ -112,6 +118,7 @@ class CudaDevice : public Device {
   std::deque<SweepKernel> sweeps_;
   CUmemAllocationProp shareable_{};
   std::size_t page_size_ = 0;
+  std::optional<Monitor> monitor_;
 };
 
 }  // namespace

@@ -21,6 +21,7 @@ struct Driver {
   HONE_IMPORT(cuDeviceGetCount);
   HONE_IMPORT(cuDeviceGet);
   HONE_IMPORT(cuDeviceGetName);
+  HONE_IMPORT(cuDeviceGetPCIBusId);
   HONE_IMPORT(cuDeviceGetAttribute);
   HONE_IMPORT(cuDeviceTotalMem);
   HONE_IMPORT(cuDevicePrimaryCtxRetain);

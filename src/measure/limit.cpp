@@ -1,0 +1,85 @@
+#include "measure/limit.hpp"
+
+#include <algorithm>
+
+namespace hone {
+namespace {
+
+std::string bandwidth_for(const Task& task, const Shape& shape, bool warm, const DeviceInfo& device) {
+  double read = 0;
+  double written = 0;
+  double held = 0;
+  for (const Argument& tensor : task.tensors()) {
+    const double bytes = byte_count(tensor, task.scope_at(shape));
+    read += tensor.is_input() ? bytes : 0;
+    written += tensor.is_output() ? bytes : 0;
+    held += bytes;
+  }
+  if (warm && held <= static_cast<double>(device.cache_bytes)) return "cache";
+  return read > 4 * written ? "read" : written > 4 * read ? "write" : "copy";
+}
+
+const char* plain_rate_for(const Task& task) { return task.precision == "f64" ? "f64" : "f32"; }
+
+/// The tensor cores' rates that the task's inputs and precision allow, the fastest first.
+Strings tensor_rates_for(const Task& task) {
+  if (task.precision == "f64") return {"f64_tensor"};
+  static const std::map<std::string, int> kBytes = {{"f16", 2}, {"bf16", 2}, {"e4m3", 1}, {"e5m2", 1}};
+  int narrowest = kBytes.contains(task.precision) ? kBytes.at(task.precision) : 4;
+  for (const Argument& argument : task.arguments) {
+    if (argument.is_input() && is_floating(argument.type)) narrowest = std::min(narrowest, size_of(argument.type));
+  }
+  if (narrowest == 4) return task.precision == "tf32" ? Strings{"tf32"} : Strings();
+  return narrowest == 2 ? Strings{"bf16"} : Strings{"fp8", "bf16"};
+}
+
+}  // namespace
+
+Limit limit_of(const Task& task, const Shape& shape, bool warm, Ceilings& ceilings) {
+  Limit limit{.bytes = task.bytes_at(shape), .flops = task.flops_at(shape)};
+  const auto time_us = [&](const std::string& ceiling, double work) {
+    return work / ceilings.rate(ceiling).value_or(infinity()) * 1e6;
+  };
+  const auto raise = [&](const std::string& ceiling, double work) {
+    if (time_us(ceiling, work) <= limit.time_us) return;
+    limit.time_us = time_us(ceiling, work);
+    limit.ceiling = ceiling;
+  };
+  raise("launch", 1);
+  raise(bandwidth_for(task, shape, warm, ceilings.device()), limit.bytes);
+
+  // Tensor cores take seconds to measure, and cannot bind where even the plain units would not.
+  std::string arithmetic = plain_rate_for(task);
+  if (limit.flops <= 0 || time_us(arithmetic, limit.flops) <= limit.time_us) return limit;
+  for (const std::string& tensor : tensor_rates_for(task)) {
+    if (!ceilings.rate(tensor)) continue;
+    if (ceilings.rate(tensor) > ceilings.rate(arithmetic)) arithmetic = tensor;
+    break;
+  }
+  raise(arithmetic, limit.flops);
+  return limit;
+}
+
+void prefetch_limit(const Task& task, const Shape& shape, bool warm, Ceilings& ceilings) {
+  ceilings.prefetch("launch");
+  ceilings.prefetch(bandwidth_for(task, shape, warm, ceilings.device()));
+  if (task.flops) ceilings.prefetch(plain_rate_for(task));
+}
+
+void score_against_baselines(Result& result, const std::vector<Result>& baselines) {
+  for (Timing& timing : result.timings) {
+    double rival_us = infinity();
+    for (const Result& baseline : baselines) {
+      for (const Timing& theirs : baseline.timings) {
+        if (baseline.device == result.device && theirs.axes == timing.axes)
+          rival_us = std::min(rival_us, theirs.time_us.value);
+      }
+    }
+    // The score has no meaning if the baseline is at the limit already.
+    if (!timing.limit || !is_finite(rival_us) || rival_us <= timing.limit->time_us) continue;
+    const double limit_us = timing.limit->time_us;
+    timing.sol_score = 1 / (1 + std::max(0.0, timing.time_us.value - limit_us) / (rival_us - limit_us));
+  }
+}
+
+}  // namespace hone

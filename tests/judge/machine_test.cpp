@@ -1,0 +1,80 @@
+// Faults and gaps of the machine, which are never a kernel's.
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <future>
+
+#include "backend/backend.hpp"
+#include "support/workspace.hpp"
+#include "worker/site.hpp"
+
+namespace hone {
+namespace {
+
+using testing::HasSubstr;
+
+/// Runs hone from a thread for which, as in many containers, Landlock does not exist.
+Ran run_without_landlock(const Workspace& workspace, const Strings& arguments) {
+  const auto run = [&] {
+    std::array<sock_filter, 4> filter = {
+        {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_landlock_create_ruleset, 0, 1),
+         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+    const sock_fprog program{filter.size(), filter.data()};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+    return workspace.hone(arguments);
+  };
+  return std::async(std::launch::async, run).get();
+}
+
+TEST(Machine, NamesAMissingProtectionAndRunsUntrustedKernelsOnlyWhenToldTo) {
+  const Workspace workspace;
+  workspace.add_fixture("scale");
+  const Ran trusted = run_without_landlock(workspace, {"check", "scale", "plain.cpp"});
+  EXPECT_EQ(trusted.status, 0) << trusted;
+  EXPECT_THAT(trusted.err, HasSubstr("this system lacks Landlock"));
+
+  const Ran refused = run_without_landlock(workspace, {"check", "scale", "plain.cpp", "--untrusted"});
+  EXPECT_EQ(refused.status, 3) << refused;
+  EXPECT_THAT(refused.err, HasSubstr("add --unconfined"));
+  EXPECT_EQ(run_without_landlock(workspace, {"check", "scale", "plain.cpp", "--untrusted", "--unconfined"}).status, 0);
+}
+
+TEST(Machine, TimingWaitsForAnotherProcessOnTheSameDevice) {
+  const Workspace workspace;
+  workspace.add_fixture("scale");
+  std::optional<DeviceLock> lock(std::in_place, find_device("cpu"), [] {});
+  EXPECT_EQ(workspace.hone({"check", "scale", "plain.cpp"}).status, 0);
+  const pid_t bench = workspace.start({"bench", "scale", "plain.cpp", "--verbose"});
+  const auto is_waiting = [&] {
+    return try_read(workspace.path(fmt::format("../{}.err", bench)))->find("waiting for another hone") !=
+           std::string::npos;
+  };
+  for (int tries = 0; tries < 3000 && !is_waiting(); ++tries) usleep(10'000);
+  EXPECT_TRUE(is_waiting());
+  lock.reset();
+  EXPECT_EQ(workspace.finish(bench).status, 0);
+}
+
+TEST(GpuMachine, MemoryHeldByAnotherJobIsAnErrorAndNoVerdictOnTheKernel) {
+  SKIP_WITHOUT_GPU();
+  const Workspace workspace;
+  Builders builders(workspace.home() / "cache", {});
+  Site site(find_device("cuda"), builders, {});
+  const Strings bench = {"bench", "rmsnorm", "plain.cu", "--shape", "rows=16384,cols=8192", "--json"};
+  std::unique_ptr<Block> taken = site.device().allocate(site.device().free_bytes() - (std::size_t{3} << 30));
+  const Ran starved = workspace.hone(bench);
+  EXPECT_EQ(starved.status, 3) << starved;
+  EXPECT_EQ(starved.json().at("results").at(0).at("verdict"), "error") << starved;
+
+  taken.reset();
+  const Ran shared = workspace.hone(bench);
+  EXPECT_EQ(shared.status, 0) << shared;
+  EXPECT_THAT(shared.out, HasSubstr("another process was using the GPU"));
+}
+
+}  // namespace
+}  // namespace hone
