@@ -10,6 +10,8 @@
 
 namespace hone {
 
+class Profiler;
+
 /// A program that watches a worker for faults that leave the outputs right.
 struct Sanitizer {
   std::string name;
@@ -44,6 +46,9 @@ class Backend {
 
   /// Those that are installed.
   virtual std::vector<Sanitizer> sanitizers() const = 0;
+
+  /// Null if its tools say nothing about a kernel.
+  virtual const Profiler* profiler() const { return nullptr; }
 };
 
 /// The best first.

@@ -36,6 +36,8 @@ struct BuildJob {
   Flags flags;
   /// Such as `sm_90a`. The CPU's is always its own.
   std::string architecture;
+  /// Asks the compiler to say what it made of the source, in the binary's `log` and `listing`. The code is the same.
+  bool explain = false;
 };
 
 struct Binary {
@@ -46,6 +48,8 @@ struct Binary {
   /// Why the build failed, in one line.
   std::string error;
   std::string log;
+  /// For the back end's `Profiler` to read, if the job had `explain`.
+  std::string listing;
 };
 
 /// Runs in a builder process, whose working folder is its to fill.

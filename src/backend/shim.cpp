@@ -133,4 +133,9 @@ Binary build_library(const BuildJob& job, const Strings& command, const std::str
   return failed_binary(compiler.output);
 }
 
+std::string listing_from(std::string_view text) {
+  constexpr std::size_t kLongestListing = 8 << 20;
+  return printable(text.substr(0, std::min(text.find('\0'), kLongestListing)));
+}
+
 }  // namespace hone

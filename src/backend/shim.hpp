@@ -23,4 +23,7 @@ Binary failed_binary(const std::string& log);
 /// and the source `source_name`. Folders reach the compiler through its environment, where no character is special.
 Binary build_library(const BuildJob& job, const Strings& command, const std::string& source_name);
 
+/// As much of a compiler's listing as can travel with a binary.
+std::string listing_from(std::string_view text);
+
 }  // namespace hone

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/profiler.hpp"
 #include "base/random.hpp"
 #include "report/table.hpp"
 #include "task/catalog.hpp"
@@ -40,8 +41,9 @@ Assignment::Assignment(const Session& session)
   }
   for (const std::string& name : options_.kernels) kernels.push_back(find_kernel(*task, name));
   for (const std::string& text : options_.shapes) task->checked_shape(parse_shape(text, {"--shape"}), {"--shape"});
-  if (!options_.device.empty()) {
-    const DeviceInfo device = find_device(options_.device);
+  if (!options_.device.empty() || !options_.architecture.empty()) {
+    const DeviceInfo device =
+        options_.device.empty() ? find_typical_device(options_.architecture) : find_device(options_.device);
     devices_[device.backend] = device;
   }
   if (kernels.empty()) choose_own_kernels();
@@ -52,8 +54,9 @@ Assignment::Assignment(const Session& session)
   if (devices_.empty() && absences_.empty()) try_backend(*backends().back());
   if (devices_.empty()) {
     const auto& [backend, reason] = *absences_.begin();
-    throw MachineFault(
-        fmt::format("{} needs a {} device, and there is none: {}", printable(kernels.front()->name), backend, reason));
+    throw MachineFault(fmt::format(
+        "{} needs a {} device, and there is none: {}{}", printable(kernels.front()->name), backend, reason,
+        options_.command == "profile" && backend == "cuda" ? "; `--arch sm_90` profiles its build without one" : ""));
   }
 }
 

@@ -8,6 +8,7 @@ namespace hone {
 /// `bench` is `check` with a clock.
 int run_check_or_bench(Session& session);
 int run_optimize(Session& session);
+int run_profile(Session& session);
 int run_devices(Session& session);
 
 }  // namespace hone

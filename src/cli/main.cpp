@@ -25,6 +25,7 @@ int run(int argc, char** argv) {
   catch_interrupts();
   Session session(*options);
   if (options->command == "optimize") return run_optimize(session);
+  if (options->command == "profile") return run_profile(session);
   return options->command == "devices" ? run_devices(session) : run_check_or_bench(session);
 }
 

@@ -105,10 +105,17 @@ std::optional<Options> parse_options(int argc, char** argv) {
   add_judging_options(add_command(app, options, "bench", "Check kernels, then time them",
                                   "hone bench sgemm plain.cu mine.cu --shape m=512,n=512,k=4096"),
                       options);
+  CLI::App& profile =
+      add_command(app, options, "profile", "Say why a kernel is slow", "hone profile softmax mine.cu --arch sm_90");
+  add_judging_options(profile, options);
+  profile.get_option("KERNEL")->description("A source file (default: the task's first)");
+  profile.add_option("--arch", options.architecture, "Only build for this architecture; needs no GPU")
+      ->type_name("sm_NN")
+      ->excludes("--device");
   add_command(app, options, "devices", "List the devices and their measured ceilings", "hone devices")
       .add_flag("--refresh", options.measure_again, "Measure the ceilings again");
 
-  const Strings commands = {"optimize", "check", "bench", "devices"};
+  const Strings commands = {"optimize", "check", "bench", "profile", "devices"};
   if (argc > 1 && argv[1][0] != '-' && !contains(commands, argv[1])) {
     throw BadInput({}, "unknown command '{}'{}", printable(argv[1]), suggestion(argv[1], commands));
   }

@@ -35,6 +35,8 @@ struct Options {
   std::string out;
   std::string strategy;
 
+  std::string architecture;
+
   bool measure_again = false;
 };
 

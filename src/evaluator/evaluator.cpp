@@ -57,6 +57,10 @@ std::future<Evaluation> Evaluator::submit(Request request) {
   });
 }
 
+std::future<Profile> Evaluator::profile(Request request) {
+  return post([request = std::move(request)](Judge& judge) { return judge.profile(request); });
+}
+
 std::future<std::map<std::string, double>> Evaluator::ceilings(bool again) {
   return post([this, again](Judge& judge) {
     if (again) judge.ceilings().forget();

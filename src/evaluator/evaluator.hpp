@@ -34,6 +34,9 @@ class Evaluator {
   /// A screen of one kernel may be answered from the store. A bad task arrives as a `BadInput`.
   std::future<Evaluation> submit(Request request);
 
+  /// See `Judge::profile`.
+  std::future<Profile> profile(Request request);
+
   /// Every ceiling of the device, by its probe's name. With `again`, they are all measured anew.
   std::future<std::map<std::string, double>> ceilings(bool again);
 

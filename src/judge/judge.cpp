@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "judge/patience.hpp"
+#include "judge/profile.hpp"
 #include "measure/limit.hpp"
 #include "worker/confine.hpp"
 
@@ -58,6 +59,12 @@ Evaluation Judge::evaluate(const Request& request) {
   }
   append(whole.warnings, oracle_.value().warnings());
   return whole;
+}
+
+Profile Judge::profile(const Request& request) {
+  adopt(request);
+  progress_("profiling");
+  return profile_on(site_, oracle_.value(), request);
 }
 
 Site& Judge::host() {

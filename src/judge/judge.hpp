@@ -2,6 +2,7 @@
 
 #include "judge/exam.hpp"
 #include "measure/ceilings.hpp"
+#include "trial/profile.hpp"
 
 namespace hone {
 
@@ -17,6 +18,9 @@ class Judge {
 
   /// Throws `BadInput` if the task is at fault.
   Evaluation evaluate(const Request& request);
+
+  /// Of the request's first candidate, which has passed, at its first target. It has no timing.
+  Profile profile(const Request& request);
 
   Ceilings& ceilings() { return ceilings_; }
 

@@ -2,31 +2,9 @@
 
 #include <algorithm>
 
+#include "judge/watch.hpp"
+
 namespace hone {
-namespace {
-
-/// Runs every shape, and returns why it could not, or "".
-std::string run_watched(Worker& worker, Program& program, const std::vector<Shape>& shapes, Site& site, Oracle& oracle,
-                        double timeout_s) {
-  try {
-    for (const Shape& shape : shapes) {
-      const CaseRef inputs = oracle.case_at(shape, distributions().front());
-      Frame frame(site, oracle, shape);
-      const std::variant<Call, Rejection> bound = program.call_at(shape, frame.tensors(), site.kernel_arena());
-      if (const auto* rejection = std::get_if<Rejection>(&bound)) return rejection->reason;
-      const Call& call = std::get<Call>(bound);
-      frame.stage(inputs, call.buffers, 0);
-      std::optional<Rejection> rejection = worker.prepare(call, timeout_s);
-      if (!rejection) rejection = site.run(worker, call, Clocking::none, timeout_s).rejection;
-      if (rejection) return rejection->reason;
-    }
-    return "";
-  } catch (const MachineFault& fault) {
-    return fault.what();
-  }
-}
-
-}  // namespace
 
 void sanitize(Contestant& contestant, const TaskRef& task, const std::vector<Shape>& shapes, Site& site, Oracle& oracle,
               double timeout_s) {
@@ -43,7 +21,8 @@ void sanitize(Contestant& contestant, const TaskRef& task, const std::vector<Sha
   Program program(task, kernel, result.params, site.info(), site.builders());
   for (const Shape& shape : shapes) program.prefetch(shape);
   std::vector<std::shared_ptr<Worker>> workers(tools.size());
-  std::ranges::transform(tools, workers.begin(), [&](const Sanitizer& tool) { return site.sanitized_worker(tool); });
+  std::ranges::transform(tools, workers.begin(),
+                         [&](const Sanitizer& tool) { return site.watched_worker(tool.command); });
 
   for (std::size_t i = 0; i < tools.size() && contestant.standing(); ++i) {
     const std::string obstacle = run_watched(*workers[i], program, shapes, site, oracle, timeout_s);

@@ -43,7 +43,8 @@ const Strings kForbiddenCalls = {
     "setxattr", "lsetxattr", "fsetxattr", "removexattr", "lremovexattr", "fremovexattr",
     "unshare", "setns", "mount", "bpf", "userfaultfd"};
 
-const Strings kCallsOfBuildersOnly = {"fork", "vfork", "execve", "execveat", "chmod", "fchmod", "fchmodat"};
+const Strings kCallsOfBuildersOnly = {"fork", "vfork", "execve", "execveat"};
+const Strings kModeChanges = {"chmod", "fchmod", "fchmodat"};
 // clang-format on
 
 long landlock_version() { return syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION); }
@@ -96,8 +97,8 @@ class CallRules {
     seccomp_rule_add_array(filter_.get(), SCMP_ACT_ERRNO(error), call, conditions.size(), conditions.data());
   }
 
-  void refuse_all(const Strings& names) {
-    for (const std::string& name : names) refuse(seccomp_syscall_resolve_name(name.c_str()));
+  void refuse_all(const Strings& names, int error = EPERM) {
+    for (const std::string& name : names) refuse(seccomp_syscall_resolve_name(name.c_str()), {}, error);
   }
 
   void enforce() const {
@@ -115,8 +116,10 @@ scmp_arg_cmp argument_is(unsigned place, scmp_datum_t value, scmp_datum_t mask =
 
 scmp_arg_cmp argument_is_not(unsigned place, scmp_datum_t value) { return {place, SCMP_CMP_NE, value, 0}; }
 
-void confine_worker(CallRules& rules) {
+void confine_worker(CallRules& rules, const Greeting& greeting) {
   rules.refuse_all(kCallsOfBuildersOnly);
+  // A profiler opens its lock file to all users. The file is private here, so the call can do nothing and succeed.
+  rules.refuse_all(kModeChanges, greeting.sanitized ? 0 : EPERM);
   rules.refuse(SCMP_SYS(clone), {argument_is(0, 0, CLONE_THREAD)});
   rules.refuse(SCMP_SYS(clone3), {}, ENOSYS);  // its flags are out of a filter's sight; the C library then uses `clone`
   rules.refuse(SCMP_SYS(prctl), {argument_is(0, PR_SET_PDEATHSIG)});
@@ -183,7 +186,7 @@ void restrict_system_calls(const Greeting& greeting) {
   rules.refuse(SCMP_SYS(socket));
   // Datagram sockets can send to any local address without connecting.
   for (const int type : {SOCK_DGRAM, SOCK_RAW}) rules.refuse(SCMP_SYS(socketpair), {argument_is(1, type, 0xf)});
-  if (!greeting.backend.empty()) confine_worker(rules);
+  if (!greeting.backend.empty()) confine_worker(rules, greeting);
   // The limit on memory does not count these kinds of pages. A GPU's driver needs them.
   if (!greeting.uses_gpu) {
     for (const int flags : {MAP_SHARED | MAP_ANONYMOUS, MAP_GROWSDOWN})

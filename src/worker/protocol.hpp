@@ -25,7 +25,7 @@ struct Greeting {
   int device_index = 0;
   bool uses_gpu = false;
   bool will_time = false;
-  /// It runs under a sanitizer, and gives each buffer an allocation of exactly its size.
+  /// It runs under a sanitizer or a profiler, and gives each buffer an allocation of exactly its size.
   bool sanitized = false;
   Access access;
 };

@@ -52,11 +52,11 @@ Worker& Site::trusted_worker() {
   return *trusted_;
 }
 
-std::shared_ptr<Worker> Site::sanitized_worker(const Sanitizer& sanitizer) {
+std::shared_ptr<Worker> Site::watched_worker(const Strings& command) {
   Greeting watched = greeting(false);
   watched.sanitized = true;
-  watched.access.readable.push_back(fs::canonical(sanitizer.command.front()).parent_path().parent_path());
-  return std::make_shared<Worker>(watched, sanitizer.command);
+  watched.access.readable.push_back(fs::canonical(command.front()).parent_path().parent_path());
+  return std::make_shared<Worker>(watched, command);
 }
 
 Outcome Site::run(Worker& worker, const Call& call, Clocking clocking, double timeout_s) {

@@ -37,7 +37,8 @@ class Site {
   /// Runs references, `generate` and `check`.
   Worker& trusted_worker();
 
-  std::shared_ptr<Worker> sanitized_worker(const Sanitizer& sanitizer);
+  /// A worker under a sanitizer or a profiler, whose words are `command`. It has no timer, which would clash with them.
+  std::shared_ptr<Worker> watched_worker(const Strings& command);
 
   /// Runs a prepared call once the judge's own work is done. For a timed run, builders and starting workers are kept
   /// from disturbing it.

@@ -3,6 +3,7 @@
 
 #include <sys/utsname.h>
 
+#include "backend/cpu/vectorisation.hpp"
 #include "backend/shim.hpp"
 #include "base/hash.hpp"
 #include "base/host.hpp"
@@ -67,7 +68,12 @@ class CpuCompiler : public Compiler {
     append(command, {source, "-o", "kernel.so"});
     append(command, job.flags.libraries);
     command.emplace_back("-lm");
-    return build_library(job, command, source);
+    if (!job.explain) return build_library(job, command, source);
+    append(command, vectorisation_flags(command.front()));
+    fs::remove(kVectorisationFile);
+    Binary binary = build_library(job, command, source);
+    binary.listing = listing_from(try_read(kVectorisationFile).value_or(""));
+    return binary;
   }
 };
 
@@ -114,6 +120,7 @@ class CpuBackend : public Backend {
   }
 
   std::vector<Sanitizer> sanitizers() const override { return {}; }
+  const Profiler* profiler() const override { return &cpu_profiler(); }
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "backend/cuda/driver.hpp"
 #include "backend/cuda/parts.hpp"
+#include "backend/cuda/profiling.hpp"
 #include "backend/cuda/toolkit.hpp"
 #include "base/hash.hpp"
 #include "base/host.hpp"
@@ -93,6 +94,8 @@ class CudaBackend : public Backend {
     }
     return tools;
   }
+
+  const Profiler* profiler() const override { return &cuda_profiler(); }
 };
 
 }  // namespace

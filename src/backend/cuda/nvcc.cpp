@@ -24,10 +24,13 @@ Binary build_with_nvcc(const BuildJob& job) {
   for (const std::string& flag : job.flags.options) command.push_back(is_host_flag(flag) ? "-Xcompiler=" + flag : flag);
   append(command, {"kernel.cu", "-o", "kernel.so"});
   append(command, job.flags.libraries);
+  if (job.explain) append(command, {"-Xptxas=-v", "--keep"});
   BuildJob whole = job;
   whole.source += shipped("src/backend/cuda/entry_epilogue.cuh");
   append(whole.flags.library_folders, toolkit_library_folders());
-  return build_library(whole, command, "kernel.cu");
+  Binary binary = build_library(whole, command, "kernel.cu");
+  if (job.explain) binary.listing = listing_from(try_read("kernel.ptx").value_or(""));
+  return binary;
 }
 
 }  // namespace hone

@@ -24,6 +24,8 @@ struct Nvrtc {
   HONE_IMPORT(nvrtcGetProgramLog);
   HONE_IMPORT(nvrtcGetCUBINSize);
   HONE_IMPORT(nvrtcGetCUBIN);
+  HONE_IMPORT(nvrtcGetPTXSize);
+  HONE_IMPORT(nvrtcGetPTX);
 
   /// As in 1209 for 12.9.
   int version() const {
@@ -70,6 +72,7 @@ Strings nvrtc_options(const BuildJob& job) {
   Strings options = {"-arch=" + job.architecture, "-default-device"};
   // Its own cache would start the driver, and write where a builder may not.
   if (nvrtc().version() >= 1209) options.emplace_back("-no-cache");
+  if (job.explain) options.emplace_back("--ptxas-options=-v");
   if (std::ranges::none_of(job.flags.options, [](const std::string& flag) { return flag.find("std=") <= 2; })) {
     options.emplace_back("-std=c++20");
   }
@@ -121,6 +124,7 @@ class Program {
   }
 
   std::string cubin() const { return fetch(nvrtc().nvrtcGetCUBINSize, nvrtc().nvrtcGetCUBIN); }
+  std::string ptx() const { return fetch(nvrtc().nvrtcGetPTXSize, nvrtc().nvrtcGetPTX); }
 
  private:
   static void check(nvrtcResult result) {
@@ -148,6 +152,7 @@ Binary build_with_nvrtc(const BuildJob& job) {
   }
   if (!program.compile(nvrtc_options(job))) return failed_binary(program.log());
   Binary binary = finished_binary(job, program.cubin(), program.log());
+  if (job.explain) binary.listing = listing_from(program.ptx());
   for (Symbol& symbol : binary.symbols) {
     if (!symbol.name.empty()) symbol.name = program.lowered_name(symbol);
   }

@@ -1,0 +1,97 @@
+// Joins what the compiler and Nsight Compute say about each launch.
+#include <cxxabi.h>
+
+#include <algorithm>
+
+#include "backend/cuda/parts.hpp"
+#include "backend/cuda/profiling.hpp"
+#include "backend/cuda/toolkit.hpp"
+#include "base/hash.hpp"
+#include "base/host.hpp"
+
+namespace hone {
+namespace {
+
+/// `ns::f<3>` for the symbol of `void ns::f<3>(float*)`.
+std::string function_name(const std::string& symbol) {
+  constexpr std::size_t kLongestName = 100;
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
+      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr) : nullptr, std::free);
+  std::string name = replace_all(demangled ? demangled.get() : symbol, "(anonymous namespace)::", "");
+  if (name.starts_with("void ")) name.erase(0, 5);
+  return printable(name.substr(0, std::min(name.rfind('('), kLongestName)));
+}
+
+void add_occupancy(Profile& profile, const DeviceInfo& device) {
+  for (Launch& launch : profile.launches) {
+    if (!launch.geometry) continue;
+    launch.occupancy = occupancy_of(launch.resources, *launch.geometry, device);
+    if (!launch.occupancy)
+      add_once(profile.notes, fmt::format("no occupancy: hone does not know the limits of {}", device.architecture));
+  }
+}
+
+class CudaProfiler : public Profiler {
+ public:
+  void read_build(const Binary& binary, const std::vector<Action>& actions, const DeviceInfo& device,
+                  Profile& profile) const override {
+    const std::vector<Launch> functions = read_ptxas_log(binary.log);
+    if (binary.host_code) profile.launches = functions;
+    for (const Action& action : actions) {
+      if (action.kind != Step::Kind::launch) continue;
+      const auto function = std::ranges::find(functions, binary.symbols.at(action.symbol).name, &Launch::symbol);
+      if (function != functions.end())
+        profile.launches.emplace_back(*function).geometry = Geometry{action.grid, action.block, action.bytes};
+    }
+    for (Launch& launch : profile.launches) {
+      launch.function = function_name(launch.symbol);
+      if (!binary.listing.empty()) launch.instructions = read_ptx(binary.listing, launch.symbol);
+    }
+    if (functions.empty()) profile.notes.emplace_back("the compiler reports on no device function in this file");
+    add_occupancy(profile, device);
+  }
+
+  std::optional<DeviceInfo> typical_device(const std::string& architecture) const override {
+    const Multiprocessor* processor = find_named(multiprocessors(), architecture);
+    if (processor == nullptr) return std::nullopt;
+    return DeviceInfo{.id = "cuda",
+                      .backend = "cuda",
+                      .is_gpu = true,
+                      .name = architecture,
+                      .architecture = architecture,
+                      .processors = processor->typical_count,
+                      .fingerprint = file_stamp(nvrtc_path()) + file_stamp(toolkit_program("nvcc").value_or(""))};
+  }
+
+  Strings architectures() const override { return names_of(multiprocessors()); }
+  Strings counting_command() const override { return ncu_command(); }
+
+  void read_counters(const std::string& output, const DeviceInfo& device, Profile& profile) const override {
+    std::vector<Launch> launches = read_ncu_output(output);
+    if (launches.empty()) return;
+    if (launches.size() == kMostCountedLaunches)
+      profile.notes.push_back(fmt::format("only the first {} launches are counted", kMostCountedLaunches));
+    for (Launch& launch : launches) {
+      launch.function = function_name(launch.symbol);
+      const auto built = std::ranges::find(profile.launches, launch.symbol, &Launch::symbol);
+      if (built == profile.launches.end()) continue;
+      launch.resources = built->resources;
+      launch.instructions = built->instructions;
+    }
+    // The launch form's later steps are known without being counted.
+    for (std::size_t i = launches.size(); i < profile.launches.size(); ++i) {
+      if (profile.launches[i].geometry) launches.push_back(profile.launches[i]);
+    }
+    profile.launches = launches;
+    add_occupancy(profile, device);
+  }
+};
+
+}  // namespace
+
+const Profiler& cuda_profiler() {
+  static const CudaProfiler profiler;
+  return profiler;
+}
+
+}  // namespace hone

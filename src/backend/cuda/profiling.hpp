@@ -1,0 +1,42 @@
+// The pieces that profiler.cpp puts together.
+#pragma once
+
+#include "backend/profiler.hpp"
+
+namespace hone {
+
+const Profiler& cuda_profiler();
+
+/// Each `__global__` function in the log of `ptxas -v`, with its symbol and resources.
+std::vector<Launch> read_ptxas_log(const std::string& log);
+
+/// Those of a function and of all that it calls.
+Instructions read_ptx(const std::string& ptx, const std::string& symbol);
+
+/// What one multiprocessor of an architecture can hold.
+struct Multiprocessor {
+  /// The architecture's.
+  std::string name;
+  int warps = 0;
+  int blocks = 0;
+  int shared_kib = 0;
+  /// How many the architecture's best-known device has.
+  int typical_count = 0;
+};
+
+const std::vector<Multiprocessor>& multiprocessors();
+
+/// Nothing for an architecture that is not among `multiprocessors`.
+std::optional<Occupancy> occupancy_of(const Resources& resources, const Geometry& geometry, const DeviceInfo& device);
+
+/// So that all of Nsight Compute's table fits in the output that is kept of a worker.
+inline constexpr std::size_t kMostCountedLaunches = 6;
+
+/// Throws `MachineFault` if Nsight Compute is not installed.
+Strings ncu_command();
+
+/// The launches in its output, with their symbol, geometry, counters and some resources.
+/// Throws `MachineFault` if there are none and it gives a reason.
+std::vector<Launch> read_ncu_output(const std::string& output);
+
+}  // namespace hone

@@ -1,0 +1,68 @@
+#include "judge/profile.hpp"
+
+#include "cli/assignment.hpp"
+#include "cli/commands.hpp"
+#include "report/profile_summary.hpp"
+
+namespace hone {
+namespace {
+
+void build_and_profile(const Request& request, const DeviceInfo& device, const EvaluatorSettings& settings,
+                       ProfileSummary& summary) {
+  Builders builders(settings.cache, settings.access);
+  const Candidate& candidate = request.candidates.front();
+  Result& result = summary.result = {.kernel = candidate.kernel->name, .device = device.id};
+  const std::variant<Profile, Rejection> built = profile_build(request, device, builders);
+  if (const auto* rejection = std::get_if<Rejection>(&built)) {
+    result.verdict = rejection->verdict;
+    result.reason = rejection->reason;
+    result.log = rejection->log;
+    return;
+  }
+  result.params = std::get<Program>(admit(request, candidate, device, builders)).params();
+  summary.profile = std::get<Profile>(built);
+  summary.profile->notes.push_back(fmt::format("waves and SM_COUNT assume {} multiprocessors", device.processors));
+}
+
+void bench_and_profile(const Request& request, Evaluator& evaluator, ProfileSummary& summary) {
+  const Evaluation evaluation = evaluator.submit(request).get();
+  summary.heading.warnings = evaluation.warnings;
+  summary.result = evaluation.results.front();
+  if (!summary.result.passed()) return;
+  summary.profile = evaluator.profile(request).get();
+  if (!summary.result.timings.empty()) summary.profile->timing = summary.result.timings.front();
+}
+
+}  // namespace
+
+int run_profile(Session& session) {
+  const Options& options = session.options;
+  if (options.kernels.size() > 1) throw BadInput({}, "profile takes one kernel; `hone bench` compares several");
+  if (options.shapes.size() > 1) throw BadInput({"--shape"}, "profile takes one shape; run it once for each");
+  const Assignment assignment(session);
+  const KernelRef& kernel = assignment.kernels.front();
+  const DeviceInfo& device = assignment.device_for(*kernel);
+  if (!options.architecture.empty() && device.architecture != options.architecture)
+    throw BadInput({"--arch"}, "{} is not a kernel for {}; leave the flag out", printable(kernel->name),
+                   options.architecture);
+  Request request = assignment.request_on(device);
+  request.candidates = {{kernel}};
+  request.targets.resize(1);
+
+  ProfileSummary summary{.heading = {.task = assignment.task->name, .devices = {device}, .seed = assignment.seed},
+                         .only_built = !options.architecture.empty()};
+  const EvaluatorSettings settings = session.evaluator_settings(assignment.task->folder);
+  if (summary.only_built) {
+    build_and_profile(request, device, settings, summary);
+  } else {
+    const RunId run = session.store.begin_run(options.command, *assignment.task, device, assignment.seed);
+    Evaluator evaluator(device, session.store, run, settings);
+    bench_and_profile(request, evaluator, summary);
+    assignment.annotate(summary.result);
+    session.store.end_run(run, as_json(summary));
+  }
+  session.print(summary, summary.heading.warnings);
+  return exit_status_for({summary.result});
+}
+
+}  // namespace hone

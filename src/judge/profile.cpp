@@ -1,0 +1,77 @@
+#include "judge/profile.hpp"
+
+#include "backend/profiler.hpp"
+#include "judge/watch.hpp"
+
+namespace hone {
+namespace {
+
+/// Counting repeats each launch several times, and saves and restores the device's memory in between.
+constexpr double kCountingSlowdown = 4;
+
+/// Throws `MachineFault` with the reason if the back end has counters, and they cannot be had.
+void count(const Profiler& profiler, Site& site, Oracle& oracle, const Request& request, Profile& profile) {
+  const Strings command = profiler.counting_command();
+  if (command.empty()) return;
+  auto program = std::get<Program>(admit(request, request.candidates.front(), site.info(), site.builders()));
+  // Counters see the whole device, and their passes would disturb the times of another hone.
+  const std::shared_ptr<DeviceLock> lock = site.lock([] {});
+  const std::shared_ptr<Worker> worker = site.watched_worker(command);
+  const std::string obstacle =
+      run_watched(*worker, program, {profile.axes}, site, oracle, kCountingSlowdown * request.timeout_s);
+  const std::string output = printable(worker->dismiss());
+  Strings reasons;
+  try {
+    profiler.read_counters(output, site.info(), profile);
+    if (!profile.launches.empty() && profile.launches.front().counters) return;
+    if (!output.empty())
+      reasons.push_back(fmt::format("{} printed '{}'", command.front(), join(words(output.substr(0, 600)), " ")));
+  } catch (const MachineFault& refusal) {
+    reasons.emplace_back(refusal.what());
+  }
+  if (!obstacle.empty()) reasons.push_back(fmt::format("the run under {} failed: {}", command.front(), obstacle));
+  throw MachineFault(reasons.empty() ? command.front() + " printed nothing" : join(reasons, "; "));
+}
+
+}  // namespace
+
+std::variant<Profile, Rejection> profile_build(const Request& request, const DeviceInfo& device, Builders& builders) {
+  const std::variant<Program, Rejection> admitted = admit(request, request.candidates.front(), device, builders);
+  if (const auto* rejection = std::get_if<Rejection>(&admitted)) return *rejection;
+  const auto& program = std::get<Program>(admitted);
+  Profile profile{.axes = request.targets.front().shape, .processors = device.processors};
+  const Profiler* profiler = backend_named(device.backend).profiler();
+  if (profiler == nullptr) {
+    profile.notes.push_back(fmt::format("the {} back end tells nothing about a kernel but its time", device.backend));
+    return profile;
+  }
+  try {
+    const Binding binding(*request.task, program.kernel(), program.params(), profile.axes, device);
+    BuildJob job = binding.build_job();
+    job.explain = true;
+    const Binary binary = builders.build(job, device).get();
+    if (binary.image.empty()) return Rejection{Verdict::build_error, binary.error, binary.log};
+    Strings buffers = names_of(request.task->tensors());
+    append(buffers, names_of(program.kernel().scratch));
+    profiler->read_build(binary, binding.actions(binary, buffers, std::vector<std::size_t>(buffers.size())), device,
+                         profile);
+    return profile;
+  } catch (const BadInput& error) {
+    return Rejection{Verdict::build_error, error.what()};
+  }
+}
+
+Profile profile_on(Site& site, Oracle& oracle, const Request& request) {
+  std::variant<Profile, Rejection> built = profile_build(request, site.info(), site.builders());
+  if (const auto* rejection = std::get_if<Rejection>(&built))
+    throw MachineFault("the compiler cannot report on the kernel: " + rejection->reason);
+  auto profile = std::get<Profile>(std::move(built));
+  try {
+    if (const Profiler* profiler = site.backend().profiler()) count(*profiler, site, oracle, request, profile);
+  } catch (const MachineFault& fault) {
+    profile.notes.push_back(fmt::format("no counters: {}", fault.what()));
+  }
+  return profile;
+}
+
+}  // namespace hone
