@@ -15,7 +15,7 @@ void count(const Profiler& profiler, Site& site, Oracle& oracle, const Request& 
   if (command.empty()) return;
   auto program = std::get<Program>(admit(request, request.candidates.front(), site.info(), site.builders()));
   // Counters see the whole device, and their passes would disturb the times of another hone.
-  const std::shared_ptr<DeviceLock> lock = site.lock([] {});
+  const std::shared_ptr<DeviceLock> lock = site.lock();
   const std::shared_ptr<Worker> worker = site.watched_worker(command);
   const std::string obstacle =
       run_watched(*worker, program, {profile.axes}, site, oracle, kCountingSlowdown * request.timeout_s);

@@ -87,8 +87,10 @@ std::vector<Loop> read_vectorisation(const std::string& report) {
   // A loop comes up again for its remainder and wherever it is inlined. Its first success speaks for it.
   std::ranges::stable_sort(loops, {},
                            [](const Loop& loop) { return std::tuple(loop.file, loop.line, !loop.vectorised); });
-  const auto repeats = std::ranges::unique(loops, {}, [](const Loop& loop) { return std::pair(loop.file, loop.line); });
-  loops.erase(repeats.begin(), repeats.end());
+  const auto same_line = [](const Loop& one, const Loop& other) {
+    return one.file == other.file && one.line == other.line;
+  };
+  loops.erase(std::unique(loops.begin(), loops.end(), same_line), loops.end());
   return loops;
 }
 
