@@ -1,9 +1,12 @@
 // The life of a child process, up to the point where it serves as a builder or a worker.
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <cstring>
 
 #include "backend/backend.hpp"
 #include "worker/child.hpp"
@@ -80,3 +83,13 @@ void serve_if_child(int argc, char** argv) {
 }
 
 }  // namespace hone
+
+/// Replaces the C library's. Clang's OpenMP library aborts unless it can register itself in /dev/shm, which a confined
+/// process cannot write; there, the scratch folder stands in.
+extern "C" int shm_open(const char* name, int flags, mode_t mode) {
+  const std::string file = name + std::strspn(name, "/");
+  flags |= O_NOFOLLOW | O_CLOEXEC;
+  const int descriptor = open(("/dev/shm/" + file).c_str(), flags, mode);
+  const bool is_registration = file.starts_with("__KMP_");
+  return descriptor < 0 && errno == EACCES && is_registration ? open(file.c_str(), flags, mode) : descriptor;
+}

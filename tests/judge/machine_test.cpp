@@ -8,6 +8,7 @@
 #include <future>
 
 #include "backend/backend.hpp"
+#include "base/host.hpp"
 #include "support/workspace.hpp"
 #include "worker/site.hpp"
 
@@ -57,6 +58,16 @@ TEST(Machine, TimingWaitsForAnotherProcessOnTheSameDevice) {
   EXPECT_TRUE(is_waiting());
   lock.reset();
   EXPECT_EQ(workspace.finish(bench).status, 0);
+}
+
+TEST(Machine, ClangAndItsOpenMpLibraryWorkUnderConfinement) {
+  const Workspace workspace;
+  workspace.write("empty.cpp", "#include <omp.h>\nint main() {}");
+  const Command probe{{"clang++", "-fopenmp", "empty.cpp"}, current_environment(), workspace.path()};
+  if (find_programs("clang++").empty() || !run_to_end(probe).exit.succeeded())
+    GTEST_SKIP() << "needs Clang with OpenMP";
+  const Ran ran = workspace.hone({"check", "rmsnorm", "plain.cpp", "--shape", "rows=64,cols=64"}, {"CXX=clang++"});
+  EXPECT_EQ(ran.status, 0) << ran;
 }
 
 TEST(GpuMachine, MemoryHeldByAnotherJobIsAnErrorAndNoVerdictOnTheKernel) {
