@@ -30,7 +30,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${HON
 # GCC 12 sees overflows and uninitialised values in std::string and std::optional that are not there.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
 
-file(GLOB engine_sources CONFIGURE_DEPENDS src/*/*.cpp src/backend/cpu/*.cpp src/backend/cuda/*.cpp)
+file(GLOB engine_sources CONFIGURE_DEPENDS src/*/*.cpp src/backend/cpu/*.cpp src/backend/cuda/*.cpp
+     src/backend/opencl/*.cpp)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 list(REMOVE_ITEM engine_sources ${cli_sources})
 set(unbuilt_sources ${PROJECT_SOURCE_DIR}/src/backend/cuda/absent.cpp)
@@ -45,13 +46,13 @@ target_include_directories(hone_engine PUBLIC src)
 target_include_directories(hone_engine SYSTEM PRIVATE ${HONE_CUDA_INCLUDE_DIRS})
 target_link_libraries(hone_engine
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE hone_toml SQLite::SQLite3 PkgConfig::xxhash PkgConfig::seccomp ${CMAKE_DL_LIBS})
+  PRIVATE hone_opencl hone_toml SQLite::SQLite3 PkgConfig::xxhash PkgConfig::seccomp ${CMAKE_DL_LIBS})
 # The judge's loops over whole tensors.
 set_source_files_properties(src/backend/cpu/cpu_device.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno")
 hone_embed(hone_engine shipped_files
   tasks/* include/*
   src/task/number.hpp src/backend/sweeps.hpp src/backend/shim_prelude.hpp src/judge/routine_prelude.hpp
-  src/backend/*.cu src/backend/*.cuh src/backend/cpu/probes/* src/store/schema.sql)
+  src/backend/*.cu src/backend/*.cuh src/backend/*.cl src/backend/cpu/probes/* src/store/schema.sql)
 
 add_executable(hone ${cli_sources})
 target_link_libraries(hone PRIVATE hone_engine CLI11::CLI11)

@@ -38,3 +38,13 @@ else()
   hone_fetch(tomlplusplus marzer/tomlplusplus v3.4.0)
   target_link_libraries(hone_toml INTERFACE tomlplusplus::tomlplusplus)
 endif()
+
+# OpenCL's library is loaded at run time, so only its headers are needed.
+add_library(hone_opencl INTERFACE)
+find_path(HONE_OPENCL_INCLUDE_DIR CL/cl.h)
+if(HONE_OPENCL_INCLUDE_DIR)
+  target_include_directories(hone_opencl SYSTEM INTERFACE ${HONE_OPENCL_INCLUDE_DIR})
+else()
+  hone_fetch(OpenCLHeaders KhronosGroup/OpenCL-Headers v2023.02.06)
+  target_link_libraries(hone_opencl INTERFACE OpenCL::Headers)
+endif()

@@ -19,6 +19,8 @@ struct Sanitizer {
   Strings command;
   /// Finds the first fault in what the program printed, in one sentence, or returns "".
   std::string (*first_finding)(const std::string& output);
+  /// The compiler's flags that let a finding point into the source.
+  Strings flags;
 };
 
 /// Lets a device have kernels of its own built.
@@ -31,7 +33,7 @@ class Backend {
 
   virtual std::string name() const = 0;
 
-  /// The languages that it builds. The first is that of its probes and of portable references.
+  /// The languages that it builds. The first is that of portable references, unless its devices copy.
   virtual std::vector<Language> languages() const = 0;
 
   /// At least one device, or a `MachineFault` with the real reason why there is none.
@@ -39,7 +41,10 @@ class Backend {
 
   virtual std::unique_ptr<Device> open_device(const DeviceInfo& info, const StartBuild& start_build) const = 0;
   virtual std::unique_ptr<Runner> open_runner(int index, bool will_time) const = 0;
-  virtual std::unique_ptr<Compiler> open_compiler() const = 0;
+  virtual std::unique_ptr<Compiler> open_compiler(int index) const = 0;
+
+  /// Whether the compiler is part of a device's driver, so that each device needs builders of its own.
+  virtual bool compiles_in_driver() const { return false; }
 
   /// What a confined process must read to use the compilers and their libraries.
   virtual std::vector<fs::path> toolchain_folders() const = 0;

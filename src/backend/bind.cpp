@@ -144,7 +144,7 @@ void Binding::size_launch(const Step& step, Action& action) const {
 
 std::string incompatibility(const Kernel& kernel, const DeviceInfo& device) {
   const Backend* backend = backend_for(kernel.language);
-  if (backend == nullptr) return "hone has no back end for this language; write the kernel in CUDA, C++ or C";
+  if (backend == nullptr) return "hone has no back end for this language; write the kernel in CUDA, OpenCL, C++ or C";
   if (backend->name() != device.backend) return fmt::format("it needs --device {}, not {}", backend->name(), device.id);
   if (!kernel.architecture) return "";
   const auto& [needed, suffix, or_later] = *kernel.architecture;

@@ -14,11 +14,14 @@
 namespace hone {
 
 struct DeviceInfo {
-  /// As `--device` takes it: `cpu`, `cuda:0`.
+  /// As `--device` takes it: `cpu`, `cuda:0`, `opencl:1`.
   std::string id;
   std::string backend;
+  /// What its back end knows it by, in any process.
   int index = 0;
   bool is_gpu = false;
+  /// It cannot share memory between processes. The judge's side is then the host's, and workers copy to and fro.
+  bool copies = false;
   std::string name;
   /// `sm_90`, `x86_64`.
   std::string architecture;
@@ -31,8 +34,12 @@ struct DeviceInfo {
   std::string software;
   /// Changes with anything in the hardware or software that could change a binary or a time.
   std::string fingerprint;
-  /// Tells a GPU from its twins, whatever `CUDA_VISIBLE_DEVICES` says: its place on the PCI bus.
+  /// Tells a GPU from its twins, whatever `CUDA_VISIBLE_DEVICES` says: its place on the PCI bus. Two back
+  /// ends that drive the same hardware give the same address, or one gives the other's id.
   std::string address;
+
+  bool is_host() const { return !is_gpu && !copies; }
+  bool judges_in_host_memory() const { return !is_gpu || copies; }
 };
 
 /// Memory on a device. Its address means something only to that device, in this process.

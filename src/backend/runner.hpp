@@ -56,6 +56,16 @@ class Module {
   virtual double run(std::vector<Action>& actions, Clocking clocking) = 0;
 };
 
+/// A buffer of the current run, in a worker's process.
+struct Placed {
+  std::string name;
+  std::byte* start = nullptr;
+  std::size_t size = 0;
+  bool writable = false;
+  /// The block that holds it. Null for an exact copy, which has no slack.
+  const Block* block = nullptr;
+};
+
 /// A worker's side of a device.
 class Runner {
  public:
@@ -70,6 +80,11 @@ class Runner {
   virtual std::unique_ptr<Block> exact_copy(const std::byte* from, std::size_t size) = 0;
 
   virtual std::unique_ptr<Module> load(const Binary& binary) = 0;
+
+  /// Called before and after each run, for a device that `copies`. The second throws `KernelFailure` for the stray
+  /// writes that a mapping would have stopped.
+  virtual void copy_in(const std::vector<Placed>& /*buffers*/) {}
+  virtual void copy_out(const std::vector<Placed>& /*buffers*/) {}
 };
 
 }  // namespace hone

@@ -17,6 +17,11 @@ bool runs_on(const Kernel& kernel, const std::string& backend) {
   return own != nullptr && own->name() == backend;
 }
 
+std::string lack_of(const std::string& backend, const std::string& reason) {
+  const char* article = contains(std::string_view("aeiou"), backend.front()) ? "an" : "a";
+  return fmt::format("needs {} {} device, and there is none: {}", article, backend, reason);
+}
+
 Params parse_settings(const Strings& texts) {
   Params settings;
   for (const std::string& text : split(join(texts, ","), ',')) {
@@ -51,11 +56,11 @@ Assignment::Assignment(const Session& session)
   for (const KernelRef& kernel : kernels) {
     if (const Backend* backend = backend_for(kernel->language)) try_backend(*backend);
   }
-  if (devices_.empty() && absences_.empty()) try_backend(*backends().back());
+  if (devices_.empty() && absences_.empty()) try_backend(backend_named("cpu"));
   if (devices_.empty()) {
     const auto& [backend, reason] = *absences_.begin();
     throw MachineFault(fmt::format(
-        "{} needs a {} device, and there is none: {}{}", printable(kernels.front()->name), backend, reason,
+        "{} {}{}", printable(kernels.front()->name), lack_of(backend, reason),
         options_.command == "profile" && backend == "cuda" ? "; `--arch sm_90` profiles its build without one" : ""));
   }
 }
@@ -145,8 +150,7 @@ void Assignment::annotate(Result& result) const {
     const bool needs_it = std::ranges::any_of(kernels, [&, &name = backend](const KernelRef& kernel) {
       return kernel->name == result.kernel && runs_on(*kernel, name);
     });
-    if (needs_it && result.verdict == Verdict::unsupported)
-      result.reason = fmt::format("it needs a {} device, and there is none: {}", backend, reason);
+    if (needs_it && result.verdict == Verdict::unsupported) result.reason = "it " + lack_of(backend, reason);
   }
   if (!result.failure) return;
   Strings command = {"hone",        options_.command == "check" ? "check" : "bench",

@@ -35,7 +35,7 @@ CLI::App& add_command(CLI::App& app, Options& options, const std::string& name, 
                       const std::string& example) {
   CLI::App& command = *app.add_subcommand(name, help)->footer("Example: " + example);
   command.callback([&options, name] { options.command = name; });
-  add_value(command, "--device", "cpu|cuda[:N]", "Where to run (default: the best that can)",
+  add_value(command, "--device", "cpu|cuda[:N]|opencl[:N]", "Where to run (default: the best that can)",
             [&](auto& text) { options.device = text; });
   command.add_flag("--json", options.json, "Print one JSON object");
   command.add_flag("--verbose", options.verbose, "Log each step, with its time, on standard error");

@@ -143,7 +143,7 @@ void note_coverage(Exam& exam, const char* kind) {
                     : task.tolerance ? fmt::format("every element within the task's own tolerance (rtol {}, atol {})",
                                                    task.tolerance->rtol, task.tolerance->atol)
                                      : "every element within a derived tolerance");
-  exam.note_checked("guard pages, poisoned outputs and unchanged inputs");
+  exam.note_checked("guarded buffers, poisoned outputs and unchanged inputs");
   if (!exam.dropped.empty())
     exam.note_not_checked(join(exam.dropped) + " inputs, at sizes where the reference overflows on them");
 }

@@ -38,9 +38,9 @@ std::string rounding_behind(Exam& exam, Contestant& contestant, const Attempt& a
 
 void reject_with_diagnosis(Exam& exam, Contestant& contestant, Attempt attempt, const Case& inputs) {
   const Verdict verdict = attempt.rejection.value().verdict;
-  // A crash on a GPU costs a new context each time.
+  // A crash on any other device than the host costs a new context each time.
   const bool is_cheap = verdict == Verdict::wrong || verdict == Verdict::violation ||
-                        (verdict == Verdict::crash && !exam.site.info().is_gpu);
+                        (verdict == Verdict::crash && exam.site.info().is_host());
   if (exam.request.depth == Depth::screen || !is_cheap) return contestant.reject(attempt, inputs);
 
   const std::string rounding = rounding_behind(exam, contestant, attempt);

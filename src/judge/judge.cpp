@@ -68,7 +68,7 @@ Profile Judge::profile(const Request& request) {
 }
 
 Site& Judge::host() {
-  if (!site_.info().is_gpu) return site_;
+  if (site_.info().is_host()) return site_;
   return host_ ? *host_ : host_.emplace(find_device("cpu"), site_.builders(), access_);
 }
 

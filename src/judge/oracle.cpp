@@ -22,7 +22,7 @@ Oracle::Oracle(TaskRef task, Site& site, std::function<Site&()> host, const Shap
 Site& Oracle::reference_site() const {
   if (task_->portable_reference) {
     const auto is_serial = [](const Stage& stage) { return stage.indices.empty(); };
-    return std::ranges::all_of(task_->portable_reference->stages, is_serial) ? host_() : site_;
+    return site_.info().copies || std::ranges::all_of(task_->portable_reference->stages, is_serial) ? host_() : site_;
   }
   const Kernel& kernel = *task_->kernel_reference;
   const std::string obstacle = incompatibility(kernel, site_.info());
@@ -69,7 +69,8 @@ CaseRef Oracle::case_at(const Shape& shape, const Distribution& distribution, in
 }
 
 bool Oracle::runs_on_device() const {
-  return !site_.info().is_gpu || (reference_ && &reference_->site() == &site_ && !generate_ && !check_);
+  if (site_.info().judges_in_host_memory()) return site_.info().is_host();
+  return reference_ && &reference_->site() == &site_ && !generate_ && !check_;
 }
 
 bool Oracle::holds(const Shape& shape) const {
@@ -142,7 +143,8 @@ bool Oracle::make_room(double bytes) {
   constexpr double kAlwaysFits = 32 << 20;
   // A GPU refuses what it lacks, but the host promises it and kills a process later.
   const auto fits = [&] {
-    return bytes < (site_.info().is_gpu ? 0.95 : 0.8) * static_cast<double>(site_.device().free_bytes());
+    return bytes <
+           (site_.info().judges_in_host_memory() ? 0.8 : 0.95) * static_cast<double>(site_.device().free_bytes());
   };
   if (bytes < kAlwaysFits || fits()) return true;
   release_memory();

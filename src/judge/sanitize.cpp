@@ -15,9 +15,10 @@ void sanitize(Contestant& contestant, const TaskRef& task, const std::vector<Sha
         fmt::format("races and near misses of a buffer's bounds: there is no sanitizer for {}", site.info().id));
     return;
   }
-  // With line numbers, a finding points into the source.
   auto kernel = std::make_shared<Kernel>(contestant.program().kernel());
-  kernel->flags.options.emplace_back("-lineinfo");
+  for (const Sanitizer& tool : tools) {
+    for (const std::string& flag : tool.flags) add_once(kernel->flags.options, flag);
+  }
   Program program(task, kernel, result.params, site.info(), site.builders());
   for (const Shape& shape : shapes) program.prefetch(shape);
   std::vector<std::shared_ptr<Worker>> workers(tools.size());

@@ -19,7 +19,15 @@ std::string alias_in_cuda(const std::string& name, Type type) {
   return fmt::format("#include <{}>\nnamespace hone {{ using {} = {}; }}\n", header, name, spelling);
 }
 
+/// A narrow floating-point type is spelt as its bits, since not every device has `half`.
+std::string spelling_in_opencl(Type type) {
+  static const std::map<int, std::string> kIntegers = {{1, "char"}, {2, "short"}, {4, "int"}, {8, "long"}};
+  if (is_floating(type) && !is_narrow(type)) return c_name(type);
+  return (!is_floating(type) && is_signed(type) ? "" : "u") + kIntegers.at(size_of(type));
+}
+
 std::string alias_in(Language language, const std::string& name, Type type) {
+  if (language == Language::opencl) return fmt::format("typedef {} hone_{};\n", spelling_in_opencl(type), name);
   if (language == Language::c) return fmt::format("typedef {} hone_{};\n", c_name(type), name);
   if (is_narrow(type) && language == Language::cuda) return alias_in_cuda(name, type);
   const std::string spelling = is_narrow(type) ? to_string(type) : type == Type::boolean ? "bool" : c_name(type);

@@ -24,6 +24,8 @@ const Strings kAllowedFlags = {
     "use_fast_math", "ftz=*", "prec-div=*", "prec-sqrt=*", "fmad=*", "maxrregcount=*", "lineinfo", "restrict",
     "extra-device-vectorization", "expt-relaxed-constexpr", "expt-extended-lambda", "extended-lambda",
     "Xptxas=-O*", "Xptxas=-dlcm=*", "Xptxas=-dscm=*", "Xptxas=-v",
+    // OpenCL's
+    "cl-*",
 };
 // clang-format on
 

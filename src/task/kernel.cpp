@@ -28,6 +28,9 @@ std::vector<FunctionHead> exported_functions(const Kernel& kernel, const std::st
 
 /// The `entry` line that a file with a single exported function does not need to write.
 Directive implied_entry(const Kernel& kernel, const std::string& source) {
+  if (kernel.language == Language::opencl)
+    throw BadInput({kernel.name},
+                   "hone cannot tell what to run; add `// hone: launch NAME<<<groups, group size>>>(...)`");
   const std::vector<FunctionHead> exported = exported_functions(kernel, source);
   if (exported.size() == 1) return {"entry " + exported[0].name, {kernel.name, exported[0].line}};
   const char* launch = kernel.language == Language::cuda ? "`// hone: launch NAME<<<grid, block>>>(...)` or " : "";
@@ -35,7 +38,15 @@ Directive implied_entry(const Kernel& kernel, const std::string& source) {
                  exported.empty() ? "no extern \"C\" host function" : "several exported functions", launch);
 }
 
+void check_opencl_form(const Kernel& kernel) {
+  for (const Step& step : kernel.steps) {
+    if (step.kind != Step::Kind::launch && step.kind != Step::Kind::zero)
+      throw BadInput(step.where, "an OpenCL kernel has no `entry`, `setup` or `constant`; use `launch`");
+  }
+}
+
 void check_form(const Kernel& kernel) {
+  if (kernel.language == Language::opencl) return check_opencl_form(kernel);
   for (const Step& step : kernel.steps) {
     if (step.kind != Step::Kind::launch && step.kind != Step::Kind::constant) continue;
     if (kernel.language != Language::cuda)
@@ -134,8 +145,8 @@ bool Kernel::runs_host_code() const { return has_step(*this, Step::Kind::entry) 
 KernelRef parse_kernel(const Task& task, const std::string& name, const fs::path& path, const std::string& source) {
   Kernel kernel{.name = name, .language = language_of(path).value(), .source = source};
   try {
-    // hone has no back end for the other languages, which is the verdict that such a kernel should get.
-    if (kernel.language <= Language::c) read_kernel(kernel, task, path, source);
+    // hone has no back end for Python, which is the verdict that such a kernel should get.
+    if (kernel.language != Language::python) read_kernel(kernel, task, path, source);
   } catch (const BadInput& error) {
     kernel = {.name = name, .language = kernel.language, .source = source, .problem = error.what()};
   }
@@ -146,7 +157,7 @@ KernelRef parse_kernel(const Task& task, const std::string& name, const fs::path
 KernelRef load_kernel(const Task& task, const std::string& name, const fs::path& path) {
   if (std::error_code ignored; !fs::exists(path, ignored)) throw BadInput({name}, "no such file; check the path");
   const std::optional<Language> language = language_of(path);
-  if (!language) throw BadInput({name}, "a kernel's file must end in .cu, .cpp or .c; rename it");
+  if (!language) throw BadInput({name}, "a kernel's file must end in .cu, .cl, .cpp or .c; rename it");
   try {
     return parse_kernel(task, name, path, read_text(path));
   } catch (const BadInput& error) {

@@ -190,7 +190,7 @@ void read_accuracy(Task& task, const Entry& root) {
 void read_kernel_lists(Task& task, const Entry& root) {
   for (const Entry& entry : list_in(root, "baselines")) {
     task.baselines.push_back(read_path(entry, entry.string(), task));
-    if (!language_of(task.baselines.back())) throw BadInput(entry.where, "a baseline must end in .cu, .cpp or .c");
+    if (!language_of(task.baselines.back())) throw BadInput(entry.where, "a baseline must end in .cu, .cl, .cpp or .c");
   }
   for (const Entry& entry : table_in(root, "kernels")) {
     entry.allow_only({"hone"});

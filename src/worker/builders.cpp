@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "backend/backend.hpp"
 #include "base/hash.hpp"
 #include "base/host.hpp"
 
@@ -39,19 +40,21 @@ std::shared_future<Binary> Builders::build(const BuildJob& job, const DeviceInfo
     recent_keys_.pop_front();
   }
   recent_keys_.push_back(key);
-  queue_.push_back({.job = job, .key = key});
+  queue_.push_back({.job = job, .device = device, .key = key});
   changed_.notify_one();
   return recent_[key] = queue_.back().promise.get_future();
 }
 
 void Builders::serve() {
-  std::optional<Child> builder;
+  // By the device whose driver they have started, or "".
+  std::map<std::string, std::optional<Child>> builders;
   for (std::unique_lock lock(mutex_);; lock.lock()) {
     changed_.wait(lock, [&] { return closing_ || (!queue_.empty() && !paused_); });
     if (closing_) return;
     Pending pending = std::move(queue_.front());
     queue_.pop_front();
     lock.unlock();
+    std::optional<Child>& builder = builders[greeting_for(pending.device).driver.empty() ? "" : pending.device.id];
     try {
       pending.promise.set_value(fetch_or_compile(pending, builder));
     } catch (const std::exception&) {
@@ -63,10 +66,15 @@ void Builders::serve() {
   }
 }
 
+Greeting Builders::greeting_for(const DeviceInfo& device) const {
+  if (!backend_named(device.backend).compiles_in_driver()) return {.access = access_};
+  return {.driver = device.backend, .device_index = device.index, .uses_gpu = device.is_gpu, .access = access_};
+}
+
 Binary Builders::fetch_or_compile(const Pending& pending, std::optional<Child>& builder) {
   const fs::path file = cache_ / "builds" / pending.key;
   if (std::optional<Binary> stored = read_binary(file)) return *std::move(stored);
-  if (!builder || !builder->alive()) builder.emplace(Greeting{.access = access_});
+  if (!builder || !builder->alive()) builder.emplace(greeting_for(pending.device));
 
   const pid_t id = builder->process().id();
   const auto mark_busy = [&](bool busy) {

@@ -37,11 +37,13 @@ class Builders {
  private:
   struct Pending {
     BuildJob job;
+    DeviceInfo device;
     std::string key;
     std::promise<Binary> promise;
   };
 
   void serve();
+  Greeting greeting_for(const DeviceInfo& device) const;
   Binary fetch_or_compile(const Pending& pending, std::optional<Child>& builder);
   Binary compile(const BuildJob& job, Child& builder);
   void set_paused(bool paused);

@@ -19,7 +19,8 @@ const Strings kSearchPaths = {"LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INC
 const Strings kSettings = {
     "PATH", "CC", "CXX", "NVCC_CCBIN", "CUDA_HOME", "CUDA_PATH", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER",
     "CUDA_MPS_PIPE_DIRECTORY", "OMP_NUM_THREADS", "OMP_PROC_BIND", "OMP_PLACES", "OMP_STACKSIZE", "OMP_WAIT_POLICY",
-    "OPENBLAS_CORETYPE", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"};
+    "OPENBLAS_CORETYPE", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
+    "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "POCL_DEVICES", "POCL_MAX_PTHREAD_COUNT"};
 // clang-format on
 
 Strings child_environment(const fs::path& scratch, bool will_time) {
@@ -27,6 +28,8 @@ Strings child_environment(const fs::path& scratch, bool will_time) {
   Strings variables = {"HOME=" + scratch.string(), "TMPDIR=.", "LC_ALL=C", "CUDA_CACHE_DISABLE=1"};
   // Threads that spin between regions save microseconds, and on a busy machine cost milliseconds.
   if (!will_time) variables.emplace_back("OMP_WAIT_POLICY=passive");
+  // PoCL would otherwise run a linker at the first launch with each group size, which a worker may not.
+  variables.emplace_back("POCL_WORK_GROUP_SPECIALIZATION=0");
   for (const Strings* names : {&kSearchPaths, &kSettings}) {
     for (const std::string& name : *names) {
       if (const std::string value = environment(name.c_str()); !value.empty()) variables.push_back(name + "=" + value);

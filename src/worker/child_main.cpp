@@ -45,10 +45,11 @@ Reply machine_fault(const std::exception& error) {
   return {.verdict = Verdict::error, .reason = error.what(), .fatal = true};
 }
 
-void serve_builds(Channel& channel) {
+void serve_builds(Channel& channel, Compiler* in_driver) {
   while (const std::optional<Packet> packet = channel.receive()) {
     const BuildJob job = unpack<BuildJob>(*packet).value();
-    channel.send(pack(backend_for(job.language)->open_compiler()->build(job)));
+    channel.send(
+        pack(in_driver != nullptr ? in_driver->build(job) : backend_for(job.language)->open_compiler(0)->build(job)));
   }
 }
 
@@ -60,9 +61,11 @@ void serve(Channel& channel, const Greeting& greeting) {
   // Drivers use sockets as they start, so the filter comes after them, and still before any kernel.
   std::unique_ptr<Runner> runner;
   if (!is_builder) runner = backend_named(greeting.backend).open_runner(greeting.device_index, greeting.will_time);
+  std::unique_ptr<Compiler> compiler;
+  if (!greeting.driver.empty()) compiler = backend_named(greeting.driver).open_compiler(greeting.device_index);
   restrict_system_calls(greeting);
   channel.send(pack(Reply()));
-  is_builder ? serve_builds(channel) : serve_orders(channel, *runner, greeting.sanitized);
+  is_builder ? serve_builds(channel, compiler.get()) : serve_orders(channel, *runner, greeting.sanitized);
 }
 
 }  // namespace

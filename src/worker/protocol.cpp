@@ -14,7 +14,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Binary, host_code, symbols, error, log, listi
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Operand, kind, bits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Action, kind, symbol, operands, grid, block, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Access, readable, hidden)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, backend, device_index, uses_gpu, will_time, sanitized, access)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, backend, driver, device_index, uses_gpu, will_time, sanitized, access)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Share, id, size, writable)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Region, name, share, offset, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, forget, map, module, regions, actions, repeats, clocking)

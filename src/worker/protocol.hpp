@@ -22,6 +22,8 @@ struct Access {
 struct Greeting {
   /// A worker's back end; "" makes a builder.
   std::string backend;
+  /// The back end of a builder that compiles in a device's driver, and does nothing else.
+  std::string driver;
   int device_index = 0;
   bool uses_gpu = false;
   bool will_time = false;

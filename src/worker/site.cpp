@@ -65,9 +65,9 @@ Outcome Site::run(Worker& worker, const Call& call, Clocking clocking, double ti
     std::erase_if(spares_, [](const std::shared_ptr<Worker>& spare) { return !spare->alive(); });
     for (const std::shared_ptr<Worker>& spare : spares_) spare->await_ready();
     // Host code competes for the cores even when its kernels run elsewhere.
-    if (call.binary->host_code) pause.emplace(builders_);
+    if (call.binary->host_code || !info_.is_gpu) pause.emplace(builders_);
   }
-  if (clocking == Clocking::cold) device().chill();
+  if (clocking == Clocking::cold && !info_.copies) device().chill();
   device().settle();
   return worker.run(call, clocking, timeout_s);
 }

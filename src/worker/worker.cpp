@@ -19,7 +19,7 @@ bool is_writable(const Buffer& buffer) { return buffer.role != Role::in; }
 
 /// A worker that has run a kernel's host code may say anything.
 bool is_plausible(const Reply& reply) {
-  const auto verdicts = {Verdict::pass, Verdict::crash, Verdict::build_error, Verdict::error};
+  const auto verdicts = {Verdict::pass, Verdict::crash, Verdict::violation, Verdict::build_error, Verdict::error};
   return contains(verdicts, reply.verdict) && reply.time_us >= 0;
 }
 

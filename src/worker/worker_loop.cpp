@@ -7,14 +7,7 @@
 namespace hone {
 namespace {
 
-/// A buffer of the current order, in this process.
-struct Placed {
-  std::string name;
-  std::byte* start;
-  std::size_t size;
-};
-
-/// For the signal handler.
+/// The buffers of the current order, where the signal handler finds them.
 std::vector<Placed> placed_buffers;
 
 void explain_fault(int signal, siginfo_t* info, void* /*context*/) {
@@ -54,6 +47,11 @@ class WorkerLoop {
   }
 
  private:
+  struct Mapping {
+    std::unique_ptr<Block> block;
+    bool writable = false;
+  };
+
   void prepare(const Order& order, const std::vector<Descriptor>& descriptors) {
     for (const std::uint64_t id : order.forget) {
       shares_.erase(id);
@@ -61,7 +59,8 @@ class WorkerLoop {
     }
     if (descriptors.size() != order.map.size()) throw MachineFault("too many open files; raise `ulimit -n`");
     for (std::size_t i = 0; i < order.map.size(); ++i) {
-      shares_[order.map[i].id] = runner_.map(descriptors[i], order.map[i].size, order.map[i].writable);
+      const Share& share = order.map[i];
+      shares_[share.id] = {runner_.map(descriptors[i], share.size, share.writable), share.writable};
     }
     if (order.load) modules_[order.module] = runner_.load(*order.load);
   }
@@ -70,9 +69,10 @@ class WorkerLoop {
     std::vector<std::unique_ptr<Block>> copies;
     placed_buffers.clear();
     for (const Region& region : order.regions) {
-      std::byte* start = shares_.at(region.share)->address + region.offset;
+      const auto& [block, writable] = shares_.at(region.share);
+      std::byte* start = block->address + region.offset;
       if (exact_buffers_) start = copies.emplace_back(runner_.exact_copy(start, region.size))->address;
-      placed_buffers.push_back({region.name, start, region.size});
+      placed_buffers.push_back({region.name, start, region.size, writable, exact_buffers_ ? nullptr : block.get()});
     }
     for (Action& action : order.actions) {
       for (Operand& operand : action.operands) {
@@ -82,12 +82,15 @@ class WorkerLoop {
     }
     std::vector<Action> actions;
     for (std::size_t repeat = 0; repeat < order.repeats; ++repeat) append(actions, order.actions);
-    return modules_.at(order.module)->run(actions, order.clocking);
+    runner_.copy_in(placed_buffers);
+    const double time_us = modules_.at(order.module)->run(actions, order.clocking);
+    runner_.copy_out(placed_buffers);
+    return time_us;
   }
 
   Runner& runner_;
   bool exact_buffers_;
-  std::map<std::uint64_t, std::unique_ptr<Block>> shares_;
+  std::map<std::uint64_t, Mapping> shares_;
   std::map<std::uint64_t, std::unique_ptr<Module>> modules_;
 };
 

@@ -89,7 +89,7 @@ TEST_F(CudaBuild, MakesACubinWhichADriverOlderThanTheToolkitCanLoad) {
 }
 
 TEST_F(CudaBuild, TheJudgesOwnKernelsBuild) {
-  for (const BuildJob& job : sweep_jobs("sm_75")) EXPECT_EQ(builders_.build(job, {}).get().log, "");
+  for (const BuildJob& job : sweep_jobs("sm_75")) EXPECT_EQ(builders_.build(job, {.backend = "cuda"}).get().log, "");
   workspace_.write("probe/task.toml",
                    replace_all(workspace_.read("scale/task.toml"), "\"i32 n\"", "\"i64 bytes = n << 12\""));
   workspace_.write("probe/reference.cpp", workspace_.read("scale/reference.cpp"));

@@ -176,14 +176,15 @@ TEST_F(Bench, TimesOnlyRightKernelsAtTheShapesForThisDevice) {
   EXPECT_THAT(ran.out, testing::Not(testing::ContainsRegex("n=3000|wrong.cpp +[0-9]")));
 }
 
-TEST_F(Devices, ListsTheCpusCeilingsAndWhyCudaIsMissing) {
-  const Ran ran = hone({"devices", "--json"}, {"CUDA_VISIBLE_DEVICES="});
+TEST_F(Devices, ListsTheCpusCeilingsAndWhyTheOthersAreMissing) {
+  const Ran ran = hone({"devices", "--json"},
+                       {"CUDA_VISIBLE_DEVICES=", "OCL_ICD_VENDORS=" + path().string(), "OCL_ICD_FILENAMES="});
   ASSERT_EQ(ran.status, 0) << ran;
   json output = ran.json();
   EXPECT_THAT(column_of(output["devices"], "id"), ElementsAre("cpu"));
   for (const char* ceiling : {"read", "copy", "f32"})
     EXPECT_GT(output["devices"][0]["ceilings"][ceiling].get<double>(), 1e7);
-  EXPECT_THAT(column_of(output["missing"], "backend"), Contains("cuda"));
+  EXPECT_THAT(column_of(output["missing"], "backend"), ElementsAre("cuda", "opencl"));
   EXPECT_THAT(column_of(output["missing"], "reason"), testing::Each(testing::Ne("")));
 }
 

@@ -108,7 +108,7 @@ class CpuBackend : public Backend {
     return open_cpu_device(info);
   }
   std::unique_ptr<Runner> open_runner(int /*index*/, bool /*will_time*/) const override { return open_cpu_runner(); }
-  std::unique_ptr<Compiler> open_compiler() const override { return std::make_unique<CpuCompiler>(); }
+  std::unique_ptr<Compiler> open_compiler(int /*index*/) const override { return std::make_unique<CpuCompiler>(); }
 
   std::vector<fs::path> toolchain_folders() const override {
     std::vector<fs::path> folders;

@@ -13,7 +13,7 @@ class AbsentCudaBackend : public Backend {
     fail();
   }
   std::unique_ptr<Runner> open_runner(int /*index*/, bool /*will_time*/) const override { fail(); }
-  std::unique_ptr<Compiler> open_compiler() const override { fail(); }
+  std::unique_ptr<Compiler> open_compiler(int /*index*/) const override { fail(); }
   std::vector<fs::path> toolchain_folders() const override { return {}; }
   std::vector<Sanitizer> sanitizers() const override { return {}; }
 

@@ -76,7 +76,7 @@ class CudaBackend : public Backend {
   std::unique_ptr<Runner> open_runner(int index, bool will_time) const override {
     return open_cuda_runner(index, will_time);
   }
-  std::unique_ptr<Compiler> open_compiler() const override { return std::make_unique<CudaCompiler>(); }
+  std::unique_ptr<Compiler> open_compiler(int /*index*/) const override { return std::make_unique<CudaCompiler>(); }
 
   std::vector<fs::path> toolchain_folders() const override {
     return toolkit_folder() ? std::vector{*toolkit_folder()} : std::vector<fs::path>();
@@ -90,7 +90,8 @@ class CudaBackend : public Backend {
       tools.push_back(
           {fmt::format("compute-sanitizer's {}", tool),
            {*program, "--tool", tool, "--report-api-errors", "no", "--show-backtrace", "no", "--print-limit", "4"},
-           first_sanitizer_finding});
+           first_sanitizer_finding,
+           {"-lineinfo"}});
     }
     return tools;
   }
