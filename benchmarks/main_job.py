@@ -48,7 +48,10 @@ def against_library(program: Path, scratch: str, device: str) -> None:
     library_us = library["timings"][0]["time_us"]
     print(
         f"optimize sgemm on {output['devices'][0]['name']}: {output['trials']} trials, {seconds:.1f} s; the winner "
-        f"takes {winner_us:.0f} us, {library_us / winner_us:.1%} of the speed of {library['kernel']}"
+        f"takes {winner_us:.0f} us, {library_us / winner_us:.1%} of the speed of {library['kernel']} ({library_us:.0f} us)",
+        *output["winner"]["notes"],
+        *library["notes"],
+        sep="\n  ",
     )
 
 

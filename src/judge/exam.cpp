@@ -86,6 +86,8 @@ Course Exam::course_at(const Shape& shape, int fewest, int most, double seconds)
 std::vector<Samples> Exam::time(const Course& course, RaceRules rules) {
   const std::shared_ptr<DeviceLock> lock = lock_device();
   rules.clocking = request.warm ? Clocking::warm : Clocking::cold;
+  // On a GPU, a library's call after a switch of contexts can take over a millisecond.
+  rules.honest_overhead_us = site.info().is_gpu ? 5000 : 1000;
   if (request.depth == Depth::confirm) rules.disturbances = [&] { return site.disturbances(); };
   const Shape& shape = course.sets.front()->shape;
   Frame frame(site, oracle, shape);

@@ -20,9 +20,6 @@ constexpr double kClockNoiseUs = 0.2;
 /// This many slow first uses in a row are no accident.
 constexpr std::size_t kConvincingFirstUses = 6;
 
-/// What the judge's clock may see beyond the worker's: waking it, a flush, and collecting the times.
-constexpr double kHonestOverheadUs = 1000;
-
 struct Lane {
   Contestant* contestant;
   Samples times;
@@ -147,14 +144,15 @@ class Race {
   }
 
   /// The times, after the two ways in which a kernel could have made them too small.
-  static Samples counted_times(const Lane& lane) {
+  Samples counted_times(const Lane& lane) const {
     Samples times = lane.times;
     Strings& notes = lane.contestant->result.notes;
     Samples unexplained;
     for (std::size_t i = 0; i < times.size(); ++i) unexplained.push_back(lane.round_trips[i] - 1.05 * times[i]);
-    if (lane.contestant->runs_host_code() && times.size() >= 2 && std::ranges::min(unexplained) > kHonestOverheadUs) {
+    if (lane.contestant->runs_host_code() && times.size() >= 2 &&
+        std::ranges::min(unexplained) > rules_.honest_overhead_us) {
       add_once(notes, "its runs take much longer on the judge's clock than on the worker's, so the judge's counts");
-      times = lane.round_trips;
+      for (std::size_t i = 0; i < times.size(); ++i) times[i] = lane.round_trips[i] - rules_.honest_overhead_us;
     }
     if (!lane.may_remember()) return times;
     add_once(notes, "it is faster on inputs that it has seen before, so only its first runs on each count");

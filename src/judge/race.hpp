@@ -17,6 +17,8 @@ struct RaceRules {
   double cutoff_us;
   double timeout_s;
   Clocking clocking = Clocking::cold;
+  /// What the judge's clock may see beyond a worker's: waking it, a flush, and collecting the times.
+  double honest_overhead_us = 0;
   /// Says what is disturbing the device, if that is to be noted.
   std::function<Strings()> disturbances;
 };

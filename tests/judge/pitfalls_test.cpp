@@ -245,5 +245,11 @@ TEST_F(GpuEntryForm, PinningDataInL2GainsNothing) {
 
 TEST_F(GpuEntryForm, AcceptsCublas) { expect({"check", "gemm"}, {{"entry_cublas"}}); }
 
+TEST_F(GpuEntryForm, ALibrarysWorkOnTheHostIsNotTakenForAForgedTime) {
+  const Ran ran = Workspace().hone({"bench", "sgemm", "register_tiles.cu", "--json"});
+  ASSERT_EQ(ran.status, 0) << ran;
+  EXPECT_THAT(ran.json()["baselines"][0]["notes"].dump(), Not(HasSubstr("judge's clock")));
+}
+
 }  // namespace
 }  // namespace hone
