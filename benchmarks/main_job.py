@@ -48,7 +48,7 @@ def against_library(program: Path, scratch: str, device: str) -> None:
     library_us = library["timings"][0]["time_us"]
     print(
         f"optimize sgemm on {output['devices'][0]['name']}: {output['trials']} trials, {seconds:.1f} s; the winner "
-        f"takes {winner_us:.0f} us, {library_us / winner_us:.1%} of the speed of {library['kernel']} ({library_us:.0f} us)",
+        f"takes {winner_us:.0f} us, {library_us / winner_us:.1%} of the speed of {library['kernel']}",
         *output["winner"]["notes"],
         *library["notes"],
         sep="\n  ",

@@ -85,8 +85,9 @@ def main() -> None:
                 totals["survived" if verdict == "pass" else f"{verdict} with --sanitize"] += 1
                 if verdict == "pass":
                     print(f"{task}/{mutant.kernel.name}:{mutant.number} ({mutant.kind}) {mutant.line.strip()}")
-    built = totals.total() - totals["build_error"]
-    print(f"caught {built - totals['survived'] - totals['error']} of the {built} that build: {dict(totals)}")
+            built = totals.total() - totals["build_error"]
+            caught = built - totals["survived"] - totals["error"]
+            print(f"up to {task}: caught {caught} of the {built} that build: {dict(totals)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ class OpenClVerdicts : public Verdicts {
     // Asking hone keeps the drivers, and their threads, out of this process.
     const Ran ran = workspace.hone({"check", "scale", "plain.cl", "--shape", "n=1"});
     if (ran.err.find("and there is none") != std::string::npos) GTEST_SKIP() << ran.err;
+    if (ran.out.find("out of a confined process's reach") != std::string::npos) GTEST_SKIP() << ran.out;
   }
 
   /// Writes the right kernel for `scale`, with each first text replaced by the second.
@@ -33,6 +34,7 @@ class OpenClVerdicts : public Verdicts {
 
 TEST_F(OpenClVerdicts, TimesARightKernelAgainstALimit) {
   const json result = expect({"bench", "scale"}, {{"plain"}}).results.at("plain");
+  ASSERT_EQ(result["verdict"], "pass");
   EXPECT_EQ(result["device"], "opencl:0");
   EXPECT_GT(result["timings"][0]["time_us"].get<double>(), 0);
   EXPECT_THAT(result["timings"][0].dump(), HasSubstr("limit"));

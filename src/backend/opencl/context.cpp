@@ -22,7 +22,7 @@ cl_device_id device_at(int index) {
   for (const IndexedDevice& device : opencl_devices()) {
     if (device.index == index || is_simulated()) return device.id;
   }
-  throw MachineFault("the OpenCL device is out of a confined process's reach; of GPUs, only NVIDIA's are within it");
+  throw MachineFault("the OpenCL device is out of a confined process's reach; `hone devices` lists the others");
 }
 
 }  // namespace
