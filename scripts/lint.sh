@@ -15,29 +15,37 @@ tidy_kernel() {
     -std=gnu++20 -fopenmp -Dreal=double -include math.h "${macros[@]}"
 }
 
+tidy_source() {
+  mapfile -t includes < <(grep -vx -- -isystem build/lint/includes.txt)
+  clang-tidy --quiet "$1" -- -std=c++20 -Isrc -Itests -Iinclude -DHONE_VERSION='"0"' "${includes[@]}"
+}
+
 # clang-tidy spends most of its time in the headers that every file includes, so each folder is checked as one file.
 # The names in a folder's anonymous namespaces must therefore differ.
 tidy_folder() {
   local unit=build/lint/${1//\//_}.cpp
   find "$PWD/$1" -maxdepth 1 -name '*.cpp' | sort | grep -vxFf build/lint/unbuilt.txt |
     sed 's|.*|#include "&"  // NOLINT(bugprone-suspicious-include)|' >"$unit"
-  mapfile -t includes < <(grep -vx -- -isystem build/lint/includes.txt)
-  clang-tidy --quiet "$unit" -- -std=c++20 -Isrc -Itests -Iinclude -DHONE_VERSION='"0"' "${includes[@]}"
+  tidy_source "$unit"
 }
 
 tidy() {
   set -o pipefail
-  if [[ -d $1 ]]; then tidy_folder "$1"; else tidy_kernel "$1"; fi 2>&1 | sed '/ generated\.$/d'
+  case $1 in
+    tests/fuzz/*) tidy_source "$1" ;;
+    *.cpp) tidy_kernel "$1" ;;
+    *) tidy_folder "$1" ;;
+  esac 2>&1 | sed '/ generated\.$/d'
 }
 
-# The kernels in tests/fixtures are wrong on purpose.
-kernels='^(benchmarks|tasks|src/backend/cpu/probes)/'
+# Kernels and fuzz targets are each a program. The kernels in tests/fixtures are wrong on purpose.
+alone='^(benchmarks|tasks|src/backend/cpu/probes|tests/fuzz)/'
 printf '%s\n' "${sources[@]}" | grep '\.cpp$' | grep -v '^tests/fixtures/' >build/lint/sources.txt
-export -f tidy tidy_folder tidy_kernel
+export -f tidy tidy_source tidy_folder tidy_kernel
 if (($# > 0)); then
   printf '%s\n' "$@"
 else
-  grep -vE "$kernels" build/lint/sources.txt | xargs dirname | sort -u
-  grep -E "$kernels" build/lint/sources.txt
+  grep -vE "$alone" build/lint/sources.txt | xargs dirname | sort -u
+  grep -E "$alone" build/lint/sources.txt
 fi | xargs -P "$(nproc)" -n 1 bash -c 'tidy "$0"'
 echo "clang-format and clang-tidy found nothing."

@@ -89,9 +89,9 @@ void serve_if_child(int argc, char** argv) {
 
 /// Replaces the C library's. Clang's OpenMP library aborts unless it can register itself in /dev/shm, which a confined
 /// process cannot write; there, the scratch folder stands in.
-extern "C" int shm_open(const char* name, int flags, mode_t mode) {
+extern "C" int shm_open(const char* name, int oflag, mode_t mode) {
   const std::string file = name + std::strspn(name, "/");
-  flags |= O_NOFOLLOW | O_CLOEXEC;
+  const int flags = oflag | O_NOFOLLOW | O_CLOEXEC;
   const int descriptor = open(("/dev/shm/" + file).c_str(), flags, mode);
   const bool is_registration = file.starts_with("__KMP_");
   return descriptor < 0 && errno == EACCES && is_registration ? open(file.c_str(), flags, mode) : descriptor;

@@ -19,8 +19,8 @@ Result full_result() {
           .verdict = Verdict::wrong,
           .reason = "why",
           .log = "two\nlines",
-          .failure =
-              Failure{shape, "normal", UINT64_MAX, Mismatch{"y", {1, 2}, NAN, -INFINITY, 1e-310, 3, 4}, "hone check"},
+          .failure = Failure{shape, "normal", UINT64_MAX,
+                             Mismatch{"y", {1, 2}, std::nan(""), -infinity(), 1e-310, 3, 4}, "hone check"},
           .timings = {{shape, {0.1, 0.05, 1.0 / 3}, 15, Limit{0.04, "copy", 16, 32}, 2.5}, {{}, {2, 1, 3}, 3}},
           .speedup = Speedup{"plain.cu", {1.31, 1.3, 1.32}},
           .checked = {"a"},
