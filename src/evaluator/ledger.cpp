@@ -74,7 +74,7 @@ void Ledger::record(const Request& request, const Evaluation& evaluation, const 
 
 void Ledger::record_all(const std::vector<Entry>& entries) const {
   Archive archive(store_);
-  archive.in_one_commit([&] {
+  store_.in_one_commit([&] {
     for (const Entry& entry : entries) {
       record(*entry.request, entry.evaluation, {.key = key_of(*entry.request)});
       archive.keep_ceilings(fingerprint_, entry.ceilings);

@@ -68,7 +68,10 @@ std::optional<std::string> screened_code(const Request& request, const DeviceInf
 
 Judge::Judge(const DeviceInfo& device, Builders& builders, const fs::path& cache, const Access& access,
              OnProgress on_progress)
-    : access_(access), progress_(std::move(on_progress)), site_(device, builders, access), ceilings_(site_, cache) {}
+    : access_(access),
+      progress_(std::move(on_progress)),
+      site_(device, builders, access),
+      ceilings_(site_, cache, [this] { return !site_.disturbances().empty(); }) {}
 
 void Judge::prepare(const Request& request, const std::function<bool()>& has_time) {
   try {

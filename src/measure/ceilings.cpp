@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::int64_t kMiB = 1 << 20;
 constexpr double kProbeTimeout = 60;
+constexpr std::string_view kDoubtful = " on a busy device";
 
 fs::path ceilings_folder(const DeviceInfo& device, const fs::path& cache) {
   return cache / "ceilings" / device.fingerprint;
@@ -71,9 +72,12 @@ std::map<std::string, double> known_ceilings(const DeviceInfo& device, const fs:
   return rates;
 }
 
-Ceilings::Ceilings(Site& site, const fs::path& cache)
-    : site_(site), folder_(ceilings_folder(site.info(), cache)), probe_task_(make_probe_task()) {
-  for (const Probe& probe : probes()) recall(probe.name);
+Ceilings::Ceilings(Site& site, const fs::path& cache, std::function<bool()> is_busy)
+    : site_(site),
+      is_busy_(std::move(is_busy)),
+      folder_(ceilings_folder(site.info(), cache)),
+      probe_task_(make_probe_task()) {
+  for (const Probe& probe : probes()) recall(probe.name, /*even_if_doubtful=*/false);
 }
 
 void Ceilings::forget() {
@@ -82,19 +86,21 @@ void Ceilings::forget() {
   fs::remove_all(folder_, ignored);
 }
 
-bool Ceilings::recall(const std::string& name) {
+bool Ceilings::recall(const std::string& name, bool even_if_doubtful) {
   const std::optional<std::string> text = read_cache_file(folder_ / name);
-  if (text) rates_[name] = std::stod(*text);
-  return text.has_value();
+  if (!text || (!even_if_doubtful && trim(*text).ends_with(kDoubtful))) return false;
+  rates_[name] = std::stod(*text);
+  return true;
 }
 
 std::optional<double> Ceilings::rate(const std::string& name) {
   if (rates_.contains(name)) return rates_[name];
   const std::shared_ptr<DeviceLock> lock = site_.lock();
+  const bool busy = is_busy_();
   // Whoever had the device before may have measured it.
-  if (recall(name)) return rates_[name];
+  if (recall(name, /*even_if_doubtful=*/busy)) return rates_[name];
   const std::optional<double> measured = measure(*find_named(probes(), name));
-  if (measured) write_cache_file(folder_ / name, fmt::format("{}\n", *measured));
+  if (measured) write_cache_file(folder_ / name, fmt::format("{}{}\n", *measured, busy ? kDoubtful : ""));
   return rates_[name] = measured;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -32,10 +33,11 @@ std::optional<std::string> probe_file(const Probe& probe, const std::string& bac
 /// Those that have been measured so far, by their probes' names.
 std::map<std::string, double> known_ceilings(const DeviceInfo& device, const fs::path& cache);
 
-/// A device's ceilings, each measured when first needed and kept in a file.
+/// A device's ceilings, each measured when first needed and kept in a file. One that was measured on a busy device
+/// may be too low, and is kept only until the device is found idle.
 class Ceilings {
  public:
-  Ceilings(Site& site, const fs::path& cache);
+  Ceilings(Site& site, const fs::path& cache, std::function<bool()> is_busy);
 
   const DeviceInfo& device() const { return site_.info(); }
 
@@ -49,12 +51,13 @@ class Ceilings {
   void forget();
 
  private:
-  bool recall(const std::string& name);
+  bool recall(const std::string& name, bool even_if_doubtful);
   std::vector<Program> programs_of(const Probe& probe);
   std::optional<double> measure(const Probe& probe);
   std::variant<double, Rejection> best_rate(Program& program, const Shape& shape, const Buffers& buffers);
 
   Site& site_;
+  std::function<bool()> is_busy_;
   fs::path folder_;
   TaskRef probe_task_;
   std::map<std::string, std::optional<double>> rates_;

@@ -207,19 +207,4 @@ std::map<std::string, double> Archive::ceilings_of(const std::string& device_fin
   return rates;
 }
 
-void Archive::in_one_commit(const std::function<void()>& work) {
-  store_.for_each_row("BEGIN IMMEDIATE", {});
-  try {
-    work();
-    store_.for_each_row("COMMIT", {});
-  } catch (const std::exception&) {
-    try {
-      store_.for_each_row("ROLLBACK", {});
-    } catch (const MachineFault&) {
-      // After some failures SQLite has done it already.
-    }
-    throw;
-  }
-}
-
 }  // namespace hone

@@ -64,9 +64,6 @@ class Archive {
   void keep_ceilings(const std::string& device_fingerprint, const std::map<std::string, double>& rates);
   std::map<std::string, double> ceilings_of(const std::string& device_fingerprint);
 
-  /// Makes all that is written while `work` runs one commit, which costs far less than many. For one thread at a time.
-  void in_one_commit(const std::function<void()>& work);
-
  private:
   Store& store_;
 };

@@ -76,6 +76,21 @@ void Store::for_each_row(const char* statement, const std::vector<Database::Valu
   database_.for_each_row(statement, values, visit);
 }
 
+void Store::in_one_commit(const std::function<void()>& work) {
+  for_each_row("BEGIN IMMEDIATE", {});
+  try {
+    work();
+    for_each_row("COMMIT", {});
+  } catch (const std::exception&) {
+    try {
+      for_each_row("ROLLBACK", {});
+    } catch (const MachineFault&) {
+      // After some failures SQLite has done it already.
+    }
+    throw;
+  }
+}
+
 RunId Store::begin_run(const std::string& command, const Task& task, const DeviceInfo& device, std::uint64_t seed,
                        const std::string& job) {
   RunId run = 0;

@@ -48,6 +48,9 @@ class Store {
   /// Creates or upgrades the file if need be. Refuses, unchanged, a file of a later version or of another program.
   explicit Store(const fs::path& file);
 
+  /// Makes all that is written while `work` runs one commit, which costs far less than many. For one thread at a time.
+  void in_one_commit(const std::function<void()>& work);
+
   RunId begin_run(const std::string& command, const Task& task, const DeviceInfo& device, std::uint64_t seed,
                   const std::string& job = "");
   void end_run(RunId run, const std::string& summary);

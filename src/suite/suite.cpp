@@ -103,8 +103,9 @@ class Turn {
   std::string job() const {
     const SearchLimits& limits = settings_.limits;
     Strings parts = {"suite", lineup_.name, lineup_.task->hash, settings_.device.fingerprint,
-                     fmt::format("{} {} {} {} {} {}", request_.warm, request_.sanitize + 2 * request_.own_kernels_only,
-                                 request_.timeout_s, limits.strategy, limits.budget_s, limits.trials.value_or(0))};
+                     fmt::format("{} {} {} {} {} {}", request_.warm, int{request_.sanitize}, request_.timeout_s,
+                                 limits.strategy, limits.budget_s, limits.trials.value_or(0))};
+    if (request_.own_kernels_only) parts.emplace_back("own kernels only");
     for (const Target& target : request_.targets) parts.push_back(to_string(target.shape));
     for (const std::vector<KernelRef>* kernels : {&lineup_.entrants, &lineup_.plain, &lineup_.baselines}) {
       for (const KernelRef& kernel : *kernels) append(parts, {kernel->name, kernel->hash});

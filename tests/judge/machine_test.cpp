@@ -6,6 +6,7 @@
 
 #include <array>
 #include <future>
+#include <latch>
 
 #include "backend/backend.hpp"
 #include "base/host.hpp"
@@ -58,6 +59,21 @@ TEST(Machine, TimingWaitsForAnotherProcessOnTheSameDevice) {
   EXPECT_TRUE(is_waiting());
   lock.reset();
   EXPECT_EQ(workspace.finish(bench).status, 0);
+}
+
+TEST(Machine, OneWhoWaitsForADeviceGetsItBeforeItsHolderDoesAgain) {
+  const DeviceInfo device{.id = "nothing"};
+  std::optional<DeviceLock> lock(std::in_place, device, [] {});
+  std::latch waiting(1);
+  std::atomic<bool> has_had_it = false;
+  const std::jthread other([&] {
+    const DeviceLock theirs(device, [&] { waiting.count_down(); });
+    has_had_it = true;
+  });
+  waiting.wait();
+  lock.emplace(device, [] {});
+  EXPECT_TRUE(has_had_it);
+  lock.reset();
 }
 
 TEST(Machine, ClangAndItsOpenMpLibraryWorkUnderConfinement) {

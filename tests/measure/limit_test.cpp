@@ -1,5 +1,6 @@
 #include "measure/limit.hpp"
 
+#include "backend/backend.hpp"
 #include "support/workspace.hpp"
 
 namespace hone {
@@ -20,7 +21,7 @@ class Limits : public testing::Test {
       write_cache_file(workspace_.path("ceilings/card") / name, std::to_string(rate));
     Builders builders(workspace_.path(), {});
     Site site({.backend = "cuda", .is_gpu = true, .cache_bytes = 100'000'000, .fingerprint = "card"}, builders, {});
-    Ceilings ceilings(site, workspace_.path());
+    Ceilings ceilings(site, workspace_.path(), [] { return false; });
     return limit_of(*load_task(workspace_.path("t/task.toml")), {{"n", n}}, warm, ceilings);
   }
 
@@ -50,6 +51,19 @@ TEST_F(Limits, TheRateIsThatOfTheNarrowerOfTheInputsAndThePrecision) {
 TEST_F(Limits, WarmDataThatFitsIsHeldToTheCachesBandwidth) {
   EXPECT_THAT(limit("f32", "", 10'000'000, true), IsLimit("cache", 20));
   EXPECT_THAT(limit("f32", "", 20'000'000, true), IsLimit("copy", 160));
+}
+
+TEST(Ceiling, FromABusyDeviceIsKeptOnlyUntilItIsIdle) {
+  const Workspace workspace;
+  Builders builders(workspace.path(), {});
+  Site site(find_device("cpu"), builders, {});
+  const auto rate = [&](bool busy) { return Ceilings(site, workspace.path(), [=] { return busy; }).rate("f32"); };
+  const std::optional<double> doubtful = rate(true);
+  EXPECT_EQ(rate(true), doubtful);
+  const std::optional<double> sure = rate(false);
+  EXPECT_NE(sure, doubtful);
+  EXPECT_EQ(rate(false), sure);
+  EXPECT_EQ(rate(true), sure);
 }
 
 TEST(SolScore, IsAHalfAtTheFastestBaselineAndOneAtTheLimit) {

@@ -6,13 +6,11 @@
 #include <latch>
 #include <nlohmann/json.hpp>
 
-#include "base/host.hpp"
 #include "base/interrupt.hpp"
 #include "rewrite/endpoint.hpp"
-#include "rewrite/protocol.hpp"
 #include "rewrite/retry.hpp"
 #include "support/bad_input.hpp"
-#include "support/scripted_server.hpp"
+#include "support/model_fixture.hpp"
 
 namespace hone {
 namespace {
@@ -23,45 +21,6 @@ using testing::Not;
 using Sent = ScriptedAnswer::Delivery;
 
 const std::string kTestKey = ScriptedServer::kKey;
-const Prompt kPrompt = {"You write kernels.", "Make it \"fast\"."};
-
-/// Hides the keys and addresses of whoever runs the tests, and restores them afterwards.
-class ModelTest : public testing::Test {
- protected:
-  ModelTest() {
-    for (const std::string& entry : ScriptedServer::variables()) set(split(entry, '=')[0], split(entry, '=')[1]);
-  }
-  ~ModelTest() override {
-    for (const auto& [name, value] : before_) value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
-  }
-
-  void set(const std::string& name, const std::string& value) {
-    const char* old = std::getenv(name.c_str());
-    before_.emplace(name, old != nullptr ? std::optional<std::string>(old) : std::nullopt);
-    setenv(name.c_str(), value.c_str(), 1);
-  }
-
-  Completion ask(const Prompt& prompt = kPrompt) const { return open_model(settings)->complete(prompt, {}); }
-
-  /// The message of the `Failure` that a request throws, or "". Other exceptions pass.
-  template <class Failure = ModelUnavailable>
-  std::string failure() const {
-    try {
-      ask();
-      return "";
-    } catch (const Failure& thrown) {
-      return thrown.what();
-    }
-  }
-
-  Strings retries;
-  ModelSettings settings{.retries = 2, .first_pause_s = 0.001, .on_retry = [this](const std::string& message) {
-                           retries.push_back(message);
-                         }};
-
- private:
-  std::map<std::string, std::optional<std::string>> before_;
-};
 
 class ServedTest : public ModelTest {
  protected:
@@ -382,46 +341,6 @@ TEST_F(ServedTest, NeverLeavesOutBothLimits) {
   EXPECT_EQ(requests().size(), 2);
 }
 
-Received read_in_pieces(Api api, std::string_view body, std::size_t size) {
-  ResponseReader reader(api);
-  for (std::size_t at = 0; at < body.size() && reader.feed(body.substr(at, size));) at += size;
-  return reader.finish();
-}
-
-const std::string kOddStream =
-    ": keep-alive\n\nid: 1\ndata:{\"choices\": [{\"delta\":\ndata: {\"content\": \"é\"}}]}\n\n"
-    "data: {\"choices\": [{\"delta\": {\"content\": [{\"type\": \"text\", \"text\": \"!\"}]}}], \"error\": null}\n\n"
-    "data: {\"choices\": null, \"usage\": {\"completion_tokens\": 2}}\n\ndata: [DONE]";
-
-TEST(ResponseReader, ReadsEventsHoweverTheyAreSplitAndEnded) {
-  for (const char* line_end : {"\n", "\r\n", "\r"}) {
-    for (const std::size_t size : {1, 2, 7, 1000}) {
-      const Received received = read_in_pieces(Api::openai, replace_all(kOddStream, "\n", line_end), size);
-      EXPECT_TRUE(received.complete);
-      EXPECT_EQ(received.completion.text, "é!");
-      EXPECT_EQ(received.completion.output_tokens, 2);
-    }
-  }
-}
-
-TEST(ResponseReader, JoinsTextBlocksAndCountsCachedInput) {
-  const Received received = read_in_pieces(Api::anthropic, R"({"content": [{"type": "text", "text": "a"},
-      {"type": "redacted_thinking"}, {"type": "text", "text": "b"}],
-      "usage": {"input_tokens": 5, "cache_read_input_tokens": 90}})",
-                                           9);
-  EXPECT_EQ(received.completion.text, "ab");
-  EXPECT_EQ(received.completion.input_tokens, 95);
-}
-
-TEST(ResponseReader, SurvivesDamagedStreams) {
-  Random random(1);
-  int complete = 0;
-  for (int i = 0; i < 500; ++i) {
-    complete += read_in_pieces(i % 2 == 0 ? Api::openai : Api::anthropic, mutated(kOddStream, random), 16).complete;
-  }
-  EXPECT_THAT(complete, AllOf(testing::Gt(0), testing::Lt(500)));
-}
-
 TEST(Retry, PausesDoubleWithJitterUpToAMinute) {
   EXPECT_EQ(pause_before(0, 1, 0, 0), 1);
   EXPECT_EQ(pause_before(3, 1, 0, 0), 8);
@@ -478,113 +397,6 @@ TEST_F(ModelTest, RefusesBadSettings) {
       {{.model = "m", .retries = -1}, "--retries"},
   };
   for (const auto& one : cases) EXPECT_THAT(refusal_of([&] { open_model(one.first); }), HasSubstr(one.second));
-}
-
-class ProposerTest : public ModelTest {
- protected:
-  ProposerTest() { set("SCRATCH", scratch_.path()); }
-
-  /// The process whose id the command wrote to `$SCRATCH/child`, once it has.
-  std::string child() const {
-    while (!try_read(scratch_.path() / "child").value_or("").ends_with('\n')) std::this_thread::yield();
-    return std::string(trim(*try_read(scratch_.path() / "child")));
-  }
-
-  /// A signal takes a moment to act, and an orphan may never be collected.
-  bool child_ends() const {
-    for (int i = 0; i < 10000; ++i, usleep(1000)) {
-      const std::string state = proc_field("/proc/" + child() + "/status", "State");
-      if (state.empty() || state.starts_with('Z')) return true;
-    }
-    return false;
-  }
-
-  static constexpr const char* kStartsChild = R"(sleep 100 & echo $! >"$SCRATCH/child"; )";
-
- private:
-  TempFolder scratch_;
-};
-
-TEST_F(ProposerTest, GetsThePromptAndPrintsTheReply) {
-  settings.proposer = "echo 'a remark' >&2; cat /dev/stdin | tr a-z A-Z";
-  const Completion reply = ask();
-  EXPECT_EQ(reply.text, "YOU WRITE KERNELS.\n\nMAKE IT \"FAST\".");
-  EXPECT_FALSE(reply.cut_off);
-  EXPECT_EQ(reply.output_tokens, 9);
-}
-
-TEST_F(ProposerTest, MayIgnoreOrEchoALongPrompt) {
-  const Prompt prompt = {"", std::string(300000, 'x')};
-  settings.proposer = "echo unread";
-  EXPECT_EQ(ask(prompt).text, "unread\n");
-  settings.proposer = "cat";
-  EXPECT_TRUE(ask(prompt).text == prompt.user);
-}
-
-TEST_F(ProposerTest, KeepsTheUsersEnvironmentAndFolderButCannotPassOnAKey) {
-  settings.proposer = R"sh(printf '%s %s \377\r\n' "$OPENAI_API_KEY" "$(pwd -P)")sh";
-  EXPECT_EQ(ask().text, "[key] " + fs::current_path().string() + " ?\n");
-}
-
-TEST_F(ProposerTest, IsTriedAgainAfterAFailure) {
-  settings.proposer = R"(mkdir "$SCRATCH/tried" && exit 1; echo second)";
-  EXPECT_EQ(ask().text, "second\n");
-  EXPECT_THAT(retries, testing::ElementsAre(HasSubstr("the proposer exited with status 1")));
-}
-
-TEST_F(ProposerTest, ReportsTheEndOfItsComplaint) {
-  settings.retries = 6;
-  settings.proposer = R"(seq 30000 >&2; echo "bad key $ANTHROPIC_API_KEY" >&2; exit 4)";
-  EXPECT_THAT(failure(), AllOf(HasSubstr("status 4"), HasSubstr("30000 bad key [key]; gave up after 3 attempts")));
-  settings.proposer = "kill -KILL $$";
-  EXPECT_THAT(failure(), HasSubstr("killed by SIGKILL"));
-}
-
-TEST_F(ProposerTest, IsNotTriedAgainIfItDoesNotExist) {
-  settings.proposer = "no-such-proposer";
-  EXPECT_THAT(failure(), AllOf(HasSubstr("no-such-proposer"), HasSubstr("check --proposer")));
-  EXPECT_TRUE(retries.empty());
-}
-
-TEST_F(ProposerTest, IsEndedWhenItFallsSilent) {
-  settings.proposer = "sleep 100";
-  settings.timeout_s = 0.05;
-  settings.retries = 0;
-  EXPECT_THAT(failure(), HasSubstr("silent for 0.05 s"));
-}
-
-TEST_F(ProposerTest, IsCutOffWhenItNeverStopsPrinting) {
-  settings.proposer = "yes";
-  const Completion reply = ask();
-  EXPECT_TRUE(reply.cut_off);
-  EXPECT_LT(reply.text.size(), kLongestReply * 5 / 4);
-}
-
-TEST_F(ProposerTest, LeavesNoChildBehind) {
-  settings.proposer = kStartsChild + std::string("echo done");
-  EXPECT_EQ(ask().text, "done\n");
-  EXPECT_TRUE(child_ends());
-}
-
-TEST_F(ProposerTest, EndsWithItsChildrenWhenStopped) {
-  settings.proposer = kStartsChild + std::string("wait");
-  std::stop_source stop;
-  auto reply = std::async(std::launch::async, [&] { open_model(settings)->complete(kPrompt, stop.get_token()); });
-  EXPECT_TRUE(fs::exists("/proc/" + child()));
-  stop.request_stop();
-  EXPECT_THROW(reply.get(), Interrupted);
-  EXPECT_TRUE(child_ends());
-}
-
-TEST_F(ProposerTest, EndsWithItsChildrenOnCtrlC) {
-  settings.proposer = kStartsChild + std::string("kill -INT $PPID; wait");
-  // An interrupt cannot be taken back, so it gets a process of its own.
-  const auto interrupted = [&] {
-    catch_interrupts();
-    _exit(failure<Interrupted>().empty() ? 0 : 130);
-  };
-  EXPECT_EXIT(interrupted(), testing::ExitedWithCode(130), "");
-  EXPECT_TRUE(child_ends());
 }
 
 }  // namespace
