@@ -15,18 +15,20 @@ IN_FLIGHT = 16
 SOURCE = (ROOT / "examples/rmsnorm_triton.py").read_text()
 
 
-def judge_batch(requests: IO[str], replies: IO[str], first: int, depth: str) -> float:
-    """Returns the seconds. Each kernel adds another constant to `eps`, which changes its code and not its answer."""
+def judge_batch(requests: IO[str], replies: IO[str], first: int, depth: str) -> str:
+    """Each kernel adds another constant to `eps`, which changes its code and not its answer."""
     start = time.monotonic()
     for number in range(first, first + IN_FLIGHT):
         source = SOURCE.replace("+ eps", f"+ (eps + {number + 1}e-20)")
         request = {"id": number, "task": "rmsnorm", "language": "py", "depth": depth, "source": source}
         print(json.dumps(request), file=requests, flush=True)
+    seconds = []
     for _ in range(IN_FLIGHT):
         reply = json.loads(replies.readline())
         if not reply["reward"]:
             raise SystemExit(f"a right kernel got no reward: {reply['verdict']}: {reply['reason']}\n{reply['log']}")
-    return time.monotonic() - start
+        seconds.append(time.monotonic() - start)
+    return f"{IN_FLIGHT / seconds[-1]:.2f} kernels a second, with replies from {seconds[0]:.1f} s to {seconds[-1]:.1f} s"
 
 
 def main() -> None:
@@ -40,10 +42,9 @@ def main() -> None:
         environment = {"HONE_PYTHON": sys.executable, **os.environ, "HONE_HOME": home}
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=environment) as server:
             assert server.stdin and server.stdout
-            print(f"warming up took {judge_batch(server.stdin, server.stdout, 0, options.depths[0]):.1f} s", flush=True)
+            print("cold:", judge_batch(server.stdin, server.stdout, 0, options.depths[0]), flush=True)
             for batch, depth in enumerate(options.depths, start=1):
-                seconds = judge_batch(server.stdin, server.stdout, batch * IN_FLIGHT, depth)
-                print(f"{depth}: {IN_FLIGHT / seconds:.2f} kernels a second; the target is 1", flush=True)
+                print(f"{depth}:", judge_batch(server.stdin, server.stdout, batch * IN_FLIGHT, depth), flush=True)
 
 
 if __name__ == "__main__":

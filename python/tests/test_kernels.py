@@ -280,6 +280,29 @@ def test_a_pytorch_reference_judges_kernels_and_library_work_shows(judge, write,
     assert any("mul" in name.lower() for name in results["widens"]["ran"])
 
 
+def test_workers_are_forked_yet_confined_and_share_no_state(judge, tmp_path):
+    (tmp_path / "secret").write_text("kept")
+    tells = "def run(x): raise ValueError(f'{id(torch)} {os.getsid(0) == os.getpid()} {os.getppid()}')"
+    results = judge(
+        status=1,
+        prelude="import os, pathlib, tempfile, torch\n",
+        fresh=tells,
+        forked=tells + "\ntorch.mul = None",
+        forked_too=tells,
+        multiplies="""
+            with tempfile.NamedTemporaryFile("w+") as file:
+                file.write("\u2192")
+            def run(x, a): return torch.mul(x, a)
+            """,
+        reads=f"pathlib.Path('{tmp_path}/secret').read_text()",
+    )
+    told = [results.pop(name)["reason"].split(",")[0].split()[-3:] for name in ("fresh", "forked", "forked_too")]
+    addresses, own_sessions, parents = zip(*told, strict=True)
+    assert addresses[1] == addresses[2]
+    assert set(own_sessions) == {"True"} and len(set(parents)) == 1
+    assert_verdicts(results, multiplies=("pass", ""), reads=("build_error", "PermissionError"))
+
+
 def test_own_kernels_only_allows_bookkeeping_but_no_operator(judge):
     results = judge(
         "--own-kernels-only",

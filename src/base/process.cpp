@@ -65,13 +65,14 @@ std::string to_string(const Exit& exit) {
   return fmt::format("was killed by SIG{} ({})", name, sigdescr_np(exit.signal));
 }
 
-Process::Process(const Command& command) : own_session_(command.own_session) {
+Process::Process(const Command& command, const Starter& starter) : own_session_(command.own_session) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_with_errno("create a pipe");
   output_pipe_ = Descriptor(ends[0]);
   const Descriptor writer(ends[1]);
   fcntl(output_pipe_.get(), F_SETFL, O_NONBLOCK);
-  id_ = spawn(command, writer.get());
+  const std::optional<pid_t> started = starter ? starter(writer.get()) : std::nullopt;
+  id_ = started ? *started : spawn(command, writer.get());
 }
 
 Process::~Process() { kill(); }

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -41,7 +42,10 @@ std::string to_string(const Exit& exit);
 /// A running program, killed when its owner goes. Its standard output and error are collected, up to a bound.
 class Process {
  public:
-  explicit Process(const Command& command);
+  /// Another way to start it, given the descriptor for its output. It gives a child's id, or nothing to decline.
+  using Starter = std::function<std::optional<pid_t>(int output)>;
+
+  explicit Process(const Command& command, const Starter& starter = {});
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();

@@ -34,7 +34,12 @@ bool is_library_work(const std::string& name, const std::string& source) {
 std::string short_kernel_name(const std::string& name) {
   constexpr std::size_t kLongest = 100;
   const std::string whole = without_return_type(printable(name));
-  const std::string head = whole.substr(0, whole.find('('));
+  std::string head = whole.substr(0, whole.find('('));
+  // Namespaces would crowd out the template's arguments, which say what a library's kernel does.
+  for (std::size_t colons = 0; (colons = head.find("::", head.find('<'))) != std::string::npos;) {
+    const std::size_t start = head.find_last_of("<> ,", colons) + 1;
+    head.erase(start, colons + 2 - start);
+  }
   return head.size() <= kLongest ? head : printable(head.substr(0, kLongest)) + "...";
 }
 

@@ -10,6 +10,7 @@
 #include "base/clock.hpp"
 #include "base/host.hpp"
 #include "base/interrupt.hpp"
+#include "worker/nursery.hpp"
 
 namespace hone {
 namespace {
@@ -66,8 +67,9 @@ Child::Child(const Greeting& greeting, const Strings& wrapper) {
   if (!wrapper.empty()) arguments = {this_program(), kWrapperArgument};
   append(arguments, wrapper);
   append(arguments, {this_program(), kChildArgument});
-  process_.emplace(
-      Command{arguments, child_environment(scratch_.path(), greeting), scratch_.path(), other_end.get(), true});
+  const Command command{arguments, child_environment(scratch_.path(), greeting), scratch_.path(), other_end.get(),
+                        true};
+  process_.emplace(command, [&](int output) { return fork_from_nursery(greeting, command, output); });
   channel_.emplace(std::move(channel)).send(pack(with_toolchains(greeting)));
 }
 

@@ -9,10 +9,10 @@
 namespace hone {
 
 /// The judge's handle on a builder or a worker: this program started again, in a scratch folder of its own, with an
-/// environment that holds no secrets. The child dies with the thread that started it.
+/// environment that holds no secrets. The child dies with this process, or sooner with the thread that started it.
 class Child {
  public:
-  /// Returns at once, while the child confines itself and opens its device. `wrapper` goes before its command.
+  /// Waits at most for a nursery, while the child confines itself and opens its device. `wrapper` goes before its command.
   explicit Child(const Greeting& greeting, const Strings& wrapper = {});
 
   /// Waits for the answer to the greeting. Throws `MachineFault` if the child could not start.

@@ -12,6 +12,7 @@
 #include "backend/backend.hpp"
 #include "worker/child.hpp"
 #include "worker/confine.hpp"
+#include "worker/nursery.hpp"
 #include "worker/worker_loop.hpp"
 
 namespace hone {
@@ -46,6 +47,14 @@ void end_descendants_with_parent() {
 
 Reply machine_fault(const std::exception& error) {
   return {.verdict = Verdict::error, .reason = error.what(), .fatal = true};
+}
+
+/// A nursery's offspring has its lasting parent only once that greets it.
+Greeting await_greeting(Channel& channel) {
+  const std::optional<Packet> packet = channel.receive();
+  if (!packet) _exit(0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  return unpack<Greeting>(*packet).value();
 }
 
 void serve_builds(Channel& channel, Compiler* in_driver, const PythonHost* python) {
@@ -91,11 +100,15 @@ void serve_if_child(int argc, char** argv) {
   const std::string_view part = argc > 1 ? argv[1] : "";
   if (part == kWrapperArgument && argc > 2) wrap(argv + 2);
   if (part != kChildArgument) return;
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
   std::setvbuf(stdout, nullptr, _IOLBF, 0);  // what a kernel prints should survive its crash
   Channel channel{Descriptor(kInheritedDescriptor)};
   try {
-    if (const std::optional<Packet> greeting = channel.receive()) serve(channel, unpack<Greeting>(*greeting).value());
+    Greeting greeting = await_greeting(channel);
+    if (greeting.is_nursery) {
+      serve_as_nursery(channel, greeting);
+      greeting = await_greeting(channel);
+    }
+    serve(channel, greeting);
   } catch (const MachineFault& fault) {
     channel.send(pack(machine_fault(fault)));
   }

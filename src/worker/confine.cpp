@@ -36,7 +36,7 @@ const Strings kForbiddenCalls = {
     "connect", "io_uring_setup",
     // Other processes
     "ptrace", "process_vm_readv", "process_vm_writev", "process_madvise", "pidfd_open", "pidfd_getfd", "pidfd_send_signal",
-    "tkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "perf_event_open", "setpriority", "ioprio_set", "setsid", "setpgid",
+    "tkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "perf_event_open", "setpriority", "ioprio_set", "setsid",
     // What outlives the process, or lies outside Landlock's reach
     "shmget", "shmat", "shmctl", "msgget", "msgctl", "semctl", "mq_open", "mq_unlink", "add_key", "keyctl", "request_key",
     "truncate", "chown", "fchown", "lchown", "fchownat",
@@ -203,6 +203,8 @@ void restrict_system_calls(const Greeting& greeting) {
   if (!has_seccomp()) return;
   CallRules rules;
   rules.refuse_all(kForbiddenCalls);
+  // Ninja gives each compiler a process group, and stops unless that seems to work.
+  rules.refuse(SCMP_SYS(setpgid), {}, greeting.runtime == Runtime::native ? EPERM : 0);
   if (greeting.runtime == Runtime::native) rules.refuse_all(kTimeChanges);
   rules.refuse(SCMP_SYS(socket));
   // Datagram sockets can send to any local address without connecting.

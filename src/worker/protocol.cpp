@@ -16,7 +16,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Operand, kind, bits, tiling)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Action, kind, symbol, operands, grid, block, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Access, readable, hidden)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, backend, driver, device_index, uses_gpu, will_time, sanitized, runtime,
-                                   access)
+                                   is_nursery, access)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Share, id, size, writable)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Region, name, share, offset, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, forget, map, module, regions, signature, actions, repeats, clocking)

@@ -31,6 +31,8 @@ struct Greeting {
   bool sanitized = false;
   /// A builder with another than `native` runs a kernel's own code, and so is confined as a worker is.
   Runtime runtime = Runtime::native;
+  /// It only prepares for such children, and forks them.
+  bool is_nursery = false;
   Access access;
 };
 

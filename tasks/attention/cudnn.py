@@ -1,6 +1,7 @@
-"""cuDNN's attention, through PyTorch."""
+"""cuDNN's attention, through PyTorch. It plans anew for each size, and refuses a length of 1, so short ones are left."""
 
 # hone: arch sm_80+
+# hone: require seq >= 512
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention

@@ -15,7 +15,6 @@
 // hone: map k_map = k[batch * heads, seq, dim] in tiles of [BN, 64]
 // hone: map v_map = v[batch * heads, seq, dim] in tiles of [BN, 64]
 // hone: launch attention<<<SM_COUNT, 128 * CONSUMERS + 128, 227 << 10>>>(y_map, q_map, k_map, v_map, batch * heads, seq, scale)
-#define HONE_TILE_TIMEOUT_MS 2000
 #include <hone/exp.cuh>
 #include <hone/tile.cuh>
 

@@ -13,7 +13,6 @@
 // hone: map a_map = a in tiles of [128, 64]
 // hone: map b_map = b in tiles of [BN / CLUSTER, 64]
 // hone: launch gemm<<<SM_COUNT / CLUSTER * CLUSTER, 384, 227 << 10>>>(c_map, a_map, b_map, m, n, k)
-#define HONE_TILE_TIMEOUT_MS 2000
 #include <hone/tile.cuh>
 
 using namespace hone::tile;

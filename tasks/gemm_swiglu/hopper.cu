@@ -9,7 +9,6 @@
 // hone: map a_map = a in tiles of [128, 64]
 // hone: map w_map = w in tiles of [128, 64]
 // hone: launch gemm_swiglu<<<SM_COUNT / CLUSTER * CLUSTER, 384, 227 << 10>>>(c_map, a_map, w_map, m, n, k)
-#define HONE_TILE_TIMEOUT_MS 2000
 #include <hone/exp.cuh>
 #include <hone/tile.cuh>
 

@@ -76,17 +76,19 @@ PythonObject::PythonObject(void* reference) {
   reference_.reset(reference, python_api().release);
 }
 
-PythonObject PythonObject::start_session() {
+PythonObject PythonObject::start(const char* module) {
   const std::string path = unpack_python(fs::current_path()).string() + ":" + environment("PYTHONPATH");
   setenv("PYTHONPATH", path.c_str(), 1);
   // The system's compilers do not need what was preloaded for Python's packages.
   unsetenv("LD_PRELOAD");
   const PythonApi& api = python_api();
+  // An embedded interpreter does not read PYTHONUTF8, and in the C locale it would take every file for ASCII.
+  if (auto* utf8_mode = static_cast<int*>(dlsym(RTLD_DEFAULT, "Py_UTF8Mode"))) *utf8_mode = 1;
   api.set_program(api.decode(environment("HONE_PYTHON").c_str(), nullptr));
   api.initialize(0);
-  PythonObject session(api.import("hone_worker.session"));
+  const PythonObject session(api.import("hone_worker.session"));
   explain_function = api.attribute(session.reference_.get(), "explain");
-  return session;
+  return PythonObject(api.import(module));
 }
 
 PythonObject PythonObject::of_bytes(std::string_view bytes) {

@@ -10,8 +10,9 @@ namespace hone {
 /// run only during a call.
 class PythonObject {
  public:
-  /// Starts the interpreter that the environment names, and returns `hone_worker.session`. Throws `MachineFault`.
-  static PythonObject start_session();
+  /// Starts the interpreter that the environment names, unless it runs, and imports one of hone's modules.
+  /// Throws `MachineFault`.
+  static PythonObject start(const char* module);
 
   static PythonObject of_bytes(std::string_view bytes);
 

@@ -59,7 +59,7 @@ class PythonModule : public Module {
 
 }  // namespace
 
-PythonHost::PythonHost(Runtime runtime, std::optional<int> gpu) : session_(PythonObject::start_session()) {
+PythonHost::PythonHost(Runtime runtime, std::optional<int> gpu) : session_(PythonObject::start("hone_worker.session")) {
   try {
     const nlohmann::json settings = {{"pytorch", runtime == Runtime::pytorch}, {"gpu", gpu.value_or(-1)}};
     session_.attribute("start")(settings.dump());
@@ -79,5 +79,15 @@ Binary PythonHost::build(const BuildJob& job) const {
 std::unique_ptr<Module> PythonHost::load(const Binary& binary, Runner& runner) const {
   return std::make_unique<PythonModule>(session_.attribute("load")(binary.image), runner);
 }
+
+PythonNursery::PythonNursery(bool builds, bool uses_gpu) : nursery_(PythonObject::start("hone_worker.nursery")) {
+  try {
+    nursery_.attribute("preload")(nlohmann::json{{"builds", builds}, {"gpu", uses_gpu}}.dump());
+  } catch (const KernelFailure& failure) {
+    throw MachineFault(failure.what());
+  }
+}
+
+std::string PythonNursery::bear(const std::string& folder) const { return nursery_.attribute("bear")(folder).bytes(); }
 
 }  // namespace hone

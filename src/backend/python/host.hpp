@@ -21,4 +21,17 @@ class PythonHost {
   PythonObject session_;
 };
 
+/// An interpreter that is only there to be forked.
+class PythonNursery {
+ public:
+  /// Imports what a builder or a worker with PyTorch will need.
+  PythonNursery(bool builds, bool uses_gpu);
+
+  /// Forks an orphan with its own session, at work in `folder`. Returns its id or "0", and "" in the orphan.
+  std::string bear(const std::string& folder) const;
+
+ private:
+  PythonObject nursery_;
+};
+
 }  // namespace hone
