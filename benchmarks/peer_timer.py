@@ -3,6 +3,7 @@
 It holds the card for all that it does there: making inputs, autotuning and timing. It leaves it while it compiles.
 """
 
+import ctypes
 import importlib
 import json
 import os
@@ -103,6 +104,8 @@ class Bench:
             pairs = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(runs)]
             with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
                 for before, after in pairs:
+                    # Inductor loads with `evict_last`, and such lines would outlast the flush. hone resets them too.
+                    ctypes.CDLL("libcuda.so.1").cuCtxResetPersistingL2Cache()
                     torch.cuda._sleep(int(wait_s * 2e9))
                     self.evictor.fill_(0x5A)
                     before.record()

@@ -73,16 +73,32 @@ struct Pack {
 enum class Cache {
   normal,
   streaming,  ///< Nothing will want it again soon, so it is evicted first.
+  lasting,    ///< For loads that L2 should evict last, and so after what the kernel writes.
   l2_only,    ///< For loads that should take no room in L1.
   read_only,  ///< For loads of what nothing writes while the kernel runs.
   read_once,  ///< Like read_only, and it takes no room in L1.
 };
+
+#define HONE_LOAD_LASTING(in_l1, operands)                               \
+  "{ .reg .b64 policy; createpolicy.fractional.L2::evict_last.b64 policy; " \
+  "ld.global" in_l1 ".L2::cache_hint" operands ", policy; }"
 
 /// `from` must be a multiple of 16 bytes.
 template <Cache kCache = Cache::normal, class Element>
 __device__ __forceinline__ Pack<Element> load(const Element* from) {
   const uint4* address = reinterpret_cast<const uint4*>(from);
   if constexpr (kCache == Cache::streaming) return {__ldcs(address)};
+  if constexpr (kCache == Cache::lasting) {
+#if __CUDA_ARCH__ >= 800
+    uint4 bits;
+    asm volatile(HONE_LOAD_LASTING("", ".v4.u32 {%0, %1, %2, %3}, [%4]")
+                 : "=r"(bits.x), "=r"(bits.y), "=r"(bits.z), "=r"(bits.w)
+                 : "l"(address));
+    return {bits};
+#else
+    return {*address};
+#endif
+  }
   if constexpr (kCache == Cache::l2_only) return {__ldcg(address)};
   if constexpr (kCache == Cache::read_only) return {__ldg(address)};
   if constexpr (kCache == Cache::read_once) {
@@ -95,6 +111,19 @@ __device__ __forceinline__ Pack<Element> load(const Element* from) {
   }
   if constexpr (kCache == Cache::normal) return {*address};
 }
+
+/// One float, which L2 evicts last.
+__device__ __forceinline__ float load_lasting(const float* from) {
+#if __CUDA_ARCH__ >= 800
+  float value;
+  asm(HONE_LOAD_LASTING(".L1::evict_last", ".f32 %0, [%1]") : "=f"(value) : "l"(from));
+  return value;
+#else
+  return *from;
+#endif
+}
+
+#undef HONE_LOAD_LASTING
 
 /// `to` must be a multiple of 16 bytes.
 template <Cache kCache = Cache::normal, class Element>

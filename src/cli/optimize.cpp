@@ -73,10 +73,11 @@ void annotate_all(Optimization& outcome, const Assignment& assignment) {
   for (Result& result : outcome.fallen) assignment.annotate(result);
 }
 
+using Optimizer = std::function<Optimization(Evaluator&, const Request&, const OnProgress&)>;
+
 /// One search with its finals, as a run of its own. `command` is what the store calls it.
 OptimizeSummary optimize_once(Session& session, const Assignment& assignment, const std::string& command,
-                              Request request, const std::vector<KernelRef>& kernels, const SearchLimits& limits,
-                              std::optional<RewriteSettings> rewriting) {
+                              Request request, const std::vector<KernelRef>& kernels, const Optimizer& optimizer) {
   const Stopwatch stopwatch;
   const DeviceInfo& device = assignment.first_device();
   const RunId run = begin_or_resume(session, command, kernels, device, request);
@@ -84,9 +85,7 @@ OptimizeSummary optimize_once(Session& session, const Assignment& assignment, co
   OptimizeSummary summary{.heading = {request.task->name, {device}, request.seed}, .run = run};
   Evaluator evaluator(device, session.store, run, settings);
   soften_first_interrupt();
-  summary.optimization = optimize(evaluator, request, kernels,
-                                  command == "optimize" ? assignment.baselines_on(device) : std::vector<KernelRef>(),
-                                  limits, std::move(rewriting), settings.on_progress);
+  summary.optimization = optimizer(evaluator, request, settings.on_progress);
   annotate_all(summary.optimization, assignment);
   summary.heading.warnings = summary.optimization.warnings;
   session.describe_workers(summary.heading, evaluator);
@@ -110,10 +109,13 @@ void write_winner(OptimizeSummary& summary, const Task& task, const OutFolder& o
 void optimize_each_shape(Session& session, const Assignment& assignment, const Request& request,
                          const SearchLimits& limits, const OutFolder& out, OptimizeSummary& summary) {
   const std::vector<KernelRef> kernels = led_by(summary.optimization.winner.value(), assignment.kernels);
+  const Optimizer optimizer = [&](Evaluator& evaluator, const Request& base, const OnProgress& on_progress) {
+    return specialise(evaluator, base, kernels, summary.optimization.held_out.value(), limits, on_progress);
+  };
   for (std::size_t i = 0; i < request.targets.size() && !asked_to_wrap_up(); ++i) {
     Request narrowed = request;
     narrowed.targets = {request.targets[i]};
-    OptimizeSummary own = optimize_once(session, assignment, "per-shape", narrowed, kernels, limits, std::nullopt);
+    OptimizeSummary own = optimize_once(session, assignment, "per-shape", narrowed, kernels, optimizer);
     const std::optional<Trial>& winner = own.optimization.winner;
     own.winner_file = own.optimization.improved
                           ? write_trial(out, fmt::format("shape{}_", i + 1), *request.task, *winner)
@@ -147,15 +149,18 @@ int run_optimize(Session& session) {
   const Assignment assignment(session);
   const Task& task = *assignment.task;
   const OutFolder out(session.options.out.empty() ? fs::path("hone-out") / task.name : fs::path(session.options.out));
-  std::optional<RewriteSettings> rewriting = rewriting_of(session);
+  const std::optional<RewriteSettings> rewriting = rewriting_of(session);
   Request request = assignment.request_on(assignment.first_device());
   SearchLimits limits = limits_of(session.options);
   const bool per_shape = session.options.per_shape && request.targets.size() > 1;
   if (per_shape) limits.budget_s /= static_cast<double>(request.targets.size() + 1);
   if (session.options.per_shape && !per_shape) warn("there is only one shape, so --per-shape changes nothing");
 
-  OptimizeSummary summary =
-      optimize_once(session, assignment, "optimize", request, assignment.kernels, limits, std::move(rewriting));
+  const Optimizer optimizer = [&](Evaluator& evaluator, const Request& base, const OnProgress& on_progress) {
+    return optimize(evaluator, base, assignment.kernels, assignment.baselines_on(assignment.first_device()), limits,
+                    rewriting, on_progress);
+  };
+  OptimizeSummary summary = optimize_once(session, assignment, "optimize", request, assignment.kernels, optimizer);
   const Optimization& outcome = summary.optimization;
   request.seed = summary.heading.seed;
   if (outcome.winner) {

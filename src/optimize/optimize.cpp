@@ -25,8 +25,13 @@ constexpr double kSlowestToRaceUs = 3e6;
 
 class Finals {
  public:
-  Finals(Evaluator& evaluator, const Request& base, const std::vector<KernelRef>& baselines, SearchOutcome search)
-      : evaluator_(evaluator), base_(base), baselines_(baselines), outcome_{.search = std::move(search)} {
+  Finals(Evaluator& evaluator, const Request& base, const std::vector<KernelRef>& baselines, SearchOutcome search,
+         const Result* start_at_gate = nullptr)
+      : evaluator_(evaluator),
+        base_(base),
+        baselines_(baselines),
+        start_at_gate_(start_at_gate),
+        outcome_{.search = std::move(search)} {
     outcome_.start = outcome_.search.start;
     outcome_.warnings = outcome_.search.warnings;
     std::ranges::copy_if(outcome_.search.best, std::back_inserter(waiting_), [&](const Trial& trial) {
@@ -116,8 +121,9 @@ class Finals {
       return !trial.result.passed() || (trial.result.speedup && !is_faster(trial.result.speedup->ratio));
     });
     std::ranges::sort(finalists, {}, [&](const Trial& trial) { return score(trial.result); });
-    outcome_.improved =
-        std::ranges::any_of(finalists, [&](const Trial& finalist) { return passes_gate(finalist, races_start_); });
+    outcome_.improved = std::ranges::any_of(finalists, [&](const Trial& finalist) {
+      return passes_gate(finalist, races_start_ && start_at_gate_ == nullptr);
+    });
     return (outcome_.fallen.size() > fallen_before || !races_start_) && !waiting_.empty();
   }
 
@@ -127,13 +133,21 @@ class Finals {
       std::vector<Trial> none;
       confirm(none);
     }
-    if (outcome_.start.result.passed()) passes_gate(outcome_.start, false);
+    if (!outcome_.start.result.passed()) return;
+    if (start_at_gate_ != nullptr) {
+      decide(outcome_.start, *start_at_gate_);
+    } else {
+      passes_gate(outcome_.start, false);
+    }
   }
 
   bool passes_gate(const Trial& trial, bool beside_start) {
     std::vector<Candidate> candidates(beside_start ? 1 : 0, outcome_.start.candidate());
     candidates.push_back(trial.candidate());
-    const Result result = evaluate(candidates, Depth::gate).back();
+    return decide(trial, evaluate(candidates, Depth::gate).back());
+  }
+
+  bool decide(const Trial& trial, const Result& result) {
     if (result.passed()) {
       outcome_.winner = trial;
       outcome_.held_out = result;
@@ -151,6 +165,8 @@ class Finals {
   Evaluator& evaluator_;
   const Request& base_;
   const std::vector<KernelRef>& baselines_;
+  /// Only when specialising.
+  const Result* start_at_gate_;
   Optimization outcome_;
   /// The trials that passed their screen, the fastest first.
   std::deque<Trial> waiting_;
@@ -199,6 +215,13 @@ Optimization optimize(Evaluator& evaluator, const Request& base, const std::vect
   Optimization outcome = Finals(evaluator, base, baselines, std::move(tuned)).run();
   outcome.rewrites = std::move(rewrites);
   return outcome;
+}
+
+Optimization specialise(Evaluator& evaluator, const Request& base, const std::vector<KernelRef>& kernels,
+                        const Result& start_at_gate, const SearchLimits& limits, const OnProgress& on_progress) {
+  return Finals(evaluator, base, {}, search_those_that_fit(evaluator, base, kernels, limits, on_progress),
+                &start_at_gate)
+      .run();
 }
 
 }  // namespace hone

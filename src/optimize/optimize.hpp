@@ -30,4 +30,9 @@ Optimization optimize(Evaluator& evaluator, const Request& base, const std::vect
                       const std::vector<KernelRef>& baselines, const SearchLimits& limits,
                       std::optional<RewriteSettings> rewriting, const OnProgress& on_progress);
 
+/// The same for a kernel that is to run at exactly these targets, so that its speed at other sizes does not count. The
+/// start has been through the gate, with this result.
+Optimization specialise(Evaluator& evaluator, const Request& base, const std::vector<KernelRef>& kernels,
+                        const Result& start_at_gate, const SearchLimits& limits, const OnProgress& on_progress);
+
 }  // namespace hone

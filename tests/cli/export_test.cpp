@@ -119,6 +119,15 @@ TEST_F(Export, PerShapeRunsEachShapesOwnGatedWinnerThere) {
             "10" + overall + overall);
 }
 
+TEST_F(Export, AShapesOwnWinnerMayBeSlowAtEveryOtherSize) {
+  write("k.cpp", scale_kernel({"tune NARROW = 0, 1"}, "if (n >= 100) usleep(!NARROW ? 2000 : n == 300 ? 0 : 6000)"));
+  const json output = json_of({"optimize", "scale", "k.cpp", "--shape", "n=300", "--shape", "n=4000", "--per-shape",
+                               "--out", "out", "--seed", "1"});
+  EXPECT_EQ(output["winner"]["params"]["NARROW"], 0);
+  EXPECT_EQ(output["per_shape"][0]["winner"]["params"]["NARROW"], 1);
+  EXPECT_EQ(output["per_shape"][1]["winner"]["held_out"], output["winner"]["held_out"]);
+}
+
 TEST_F(Export, OpenClKernelGetsItsFileAndAManifestButNoLauncher) {
   const json exported = json_of({"export", "--task", "scale", "--kernel", "plain.cl", "--out", "out"})["export"];
   EXPECT_THAT(exported["files"].get<Strings>(), ElementsAre("export.json", "hone_scale.cl"));

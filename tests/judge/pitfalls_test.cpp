@@ -185,6 +185,11 @@ TEST_F(GpuPitfalls, ZeroAndConstantLinesTakeEffect) {
   EXPECT_EQ(judged.text("atomics", "repeatable"), "false");
 }
 
+TEST_F(GpuPitfalls, LinesLoadedAsEvictLastDoNotOutlastTheFlush) {
+  const Judged judged = expect({"bench", "capped", "--shape", "rows=1,cols=512"}, {{"chases"}, {"chases_evict_last"}});
+  EXPECT_GT(judged.time_us("chases_evict_last"), 0.8 * judged.time_us("chases"));
+}
+
 TEST_F(GpuPitfalls, AcceptsTheTruncatingSumsOfTensorCores) {
   expect({"check", "gemm", "--type", "T=bf16"}, {{"wmma"}});
 }
@@ -241,6 +246,11 @@ TEST_F(GpuEntryForm, PinningDataInL2GainsNothing) {
   const Judged judged =
       expect({"bench", "capped", "--shape", "rows=8192,cols=512"}, {{"entry_plain"}, {"entry_pins_l2"}});
   EXPECT_GT(judged.time_us("entry_pins_l2"), 0.8 * judged.time_us("entry_plain"));
+}
+
+TEST_F(GpuEntryForm, ABriefPauseBetweenLaunchesIsNotTheDevicesTime) {
+  const Judged judged = expect({"bench", "capped"}, {{"entry_plain"}, {"entry_pauses"}});
+  EXPECT_LT(judged.time_us("entry_pauses"), judged.time_us("entry_plain") + 100);
 }
 
 TEST_F(GpuEntryForm, AcceptsCublas) { expect({"check", "gemm"}, {{"entry_cublas"}}); }

@@ -1,6 +1,8 @@
 #include <cxxabi.h>
 
+#include <atomic>
 #include <deque>
+#include <thread>
 #include <tuple>
 
 #include "backend/cuda/driver.hpp"
@@ -50,16 +52,19 @@ class Station {
     const bool timed = clocking != Clocking::none;
     if (timed) {
       if (std::exchange(untimed_runs_, 0) > 0) timer_->collect_microseconds();
-      if (host_code) api_.cuCtxResetPersistingL2Cache();
+      // Lines that a kernel has loaded as `evict_last` would outlast the flush.
+      if (host_code || clocking == Clocking::cold) api_.cuCtxResetPersistingL2Cache();
       // Writing, unlike reading, leaves the cache as full of dirty lines as a preceding kernel would.
       check_kernel(api_.cuMemsetD8Async(device_pointer(evictor_->address), 0x5a,
                                         clocking == Clocking::cold ? evictor_->size : 4, stream()));
       // Host code may use streams that do not wait for this one.
       if (host_code) check_kernel(api_.cuCtxSynchronize());
+      if (host_code) hold_until_queued();
       timer_->start(stream());
     }
     const Stopwatch stopwatch;
     work();
+    is_queued_ = true;
     if (timed) timer_->stop(stream(), !host_code);
     check_kernel(api_.cuCtxSynchronize());
     const double on_host = stopwatch.microseconds();
@@ -85,6 +90,18 @@ class Station {
   }
 
  private:
+  /// Keeps the stream waiting while host code queues its work, so that the device does not idle between launches. The
+  /// wait is bounded, since host code may itself wait for the device.
+  void hold_until_queued() {
+    is_queued_ = false;
+    const auto wait = [](void* is_queued) {
+      constexpr double kLongestUs = 1000;
+      for (const Stopwatch held; !*static_cast<std::atomic<bool>*>(is_queued) && held.microseconds() < kLongestUs;)
+        std::this_thread::yield();
+    };
+    api_.cuLaunchHostFunc(stream(), wait, &is_queued_);
+  }
+
   const Driver& api_ = driver();
   int index_;
   Context context_;
@@ -92,6 +109,7 @@ class Station {
   std::unique_ptr<Block> evictor_;
   std::unique_ptr<Timer> timer_;
   int untimed_runs_ = 0;
+  std::atomic<bool> is_queued_ = false;
 };
 
 class EntryModule : public Module {

@@ -31,6 +31,7 @@ struct Driver {
   HONE_IMPORT(cuCtxResetPersistingL2Cache);
   HONE_IMPORT(cuStreamCreate);
   HONE_IMPORT(cuStreamDestroy);
+  HONE_IMPORT(cuLaunchHostFunc);
   HONE_IMPORT(cuEventCreate);
   HONE_IMPORT(cuEventDestroy);
   HONE_IMPORT(cuEventRecord);
