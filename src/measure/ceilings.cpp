@@ -44,6 +44,7 @@ const std::vector<Probe>& probes() {
       {"read", "read", {}, "B", Reach::beyond_cache},
       {"write", "write", {}, "B", Reach::beyond_cache},
       {"copy", "copy", {}, "B", Reach::beyond_cache},
+      {"update", "update", {}, "B", Reach::beyond_cache},
       {"cache", "cache", {}, "B", Reach::within_cache},
       {"f64", "multiply_add", {{"REAL", "double"}}, "FLOP"},
       {"f32", "multiply_add", {{"REAL", "float"}}, "FLOP"},

@@ -16,7 +16,10 @@ std::string bandwidth_for(const Task& task, const Shape& shape, bool warm, const
     held += bytes;
   }
   if (warm && held <= static_cast<double>(device.cache_bytes)) return "cache";
-  return read > 4 * written ? "read" : written > 4 * read ? "write" : "copy";
+  if (read > 4 * written) return "read";
+  if (written > 4 * read) return "write";
+  const double in_place = read + written - held;
+  return 2 * in_place > written && probe_file(*find_named(probes(), "update"), device.backend) ? "update" : "copy";
 }
 
 const char* plain_rate_for(const Task& task) { return task.precision == "f64" ? "f64" : "f32"; }

@@ -53,6 +53,12 @@ TEST_F(Limits, WarmDataThatFitsIsHeldToTheCachesBandwidth) {
   EXPECT_THAT(limit("f32", "", 20'000'000, true), IsLimit("copy", 160));
 }
 
+TEST(Limit, OfWorkInPlaceOnACpuIsThatOfAnUpdate) {
+  const Ran ran = Workspace().hone({"bench", "saxpy", "several_streams.cpp", "--shape", "n=100000", "--json"});
+  ASSERT_EQ(ran.status, 0) << ran;
+  EXPECT_EQ(ran.json()["results"][0]["timings"][0]["limited_by"], "update");
+}
+
 TEST(Ceiling, FromABusyDeviceIsKeptOnlyUntilItIsIdle) {
   const Workspace workspace;
   Builders builders(workspace.path(), {});
