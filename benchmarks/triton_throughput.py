@@ -28,7 +28,9 @@ def judge_batch(requests: IO[str], replies: IO[str], first: int, depth: str) -> 
         if not reply["reward"]:
             raise SystemExit(f"a right kernel got no reward: {reply['verdict']}: {reply['reason']}\n{reply['log']}")
         seconds.append(time.monotonic() - start)
-    return f"{IN_FLIGHT / seconds[-1]:.2f} kernels a second, with replies from {seconds[0]:.1f} s to {seconds[-1]:.1f} s"
+    return (
+        f"{IN_FLIGHT / seconds[-1]:.2f} kernels a second, with replies from {seconds[0]:.1f} s to {seconds[-1]:.1f} s"
+    )
 
 
 def main() -> None:

@@ -79,7 +79,7 @@ enum class Cache {
   read_once,  ///< Like read_only, and it takes no room in L1.
 };
 
-#define HONE_LOAD_LASTING(in_l1, operands)                               \
+#define HONE_LOAD_LASTING(in_l1, operands)                                  \
   "{ .reg .b64 policy; createpolicy.fractional.L2::evict_last.b64 policy; " \
   "ld.global" in_l1 ".L2::cache_hint" operands ", policy; }"
 

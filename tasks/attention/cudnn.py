@@ -1,4 +1,4 @@
-"""cuDNN's attention, through PyTorch. It plans anew for each size, and refuses a length of 1, so short ones are left."""
+"""cuDNN's attention, through PyTorch. It plans anew for each size and refuses a length of 1, so it skips short ones."""
 
 # hone: arch sm_80+
 # hone: require seq >= 512

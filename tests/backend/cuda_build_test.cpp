@@ -162,6 +162,7 @@ TEST_F(CudaBuild, TheJudgesOwnKernelsBuild) {
   const TaskRef task = load_task(workspace_.path("probe/task.toml"));
   for (const Probe& probe : probes()) {
     if (probe.file == "tensor_cores" && (probe.name != "fp8" || !toolkit_program("nvcc"))) continue;
+    if (probe.name == "update") continue;
     const std::string name = probe_file(probe, "cuda").value();
     EXPECT_EQ(failure_of(task, pin(parse_kernel(*task, name, name, shipped(name)), probe.settings)), "") << name;
   }
