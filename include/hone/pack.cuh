@@ -73,10 +73,10 @@ struct Pack {
 enum class Cache {
   normal,
   streaming,  ///< Nothing will want it again soon, so it is evicted first.
-  lasting,    ///< For loads that L2 should evict last, and so after what the kernel writes.
   l2_only,    ///< For loads that should take no room in L1.
   read_only,  ///< For loads of what nothing writes while the kernel runs.
   read_once,  ///< Like read_only, and it takes no room in L1.
+  lasting,    ///< For loads that L2 should evict last, and so after what the kernel writes.
 };
 
 #define HONE_LOAD_LASTING(in_l1, operands)                                  \
