@@ -169,6 +169,7 @@ std::string cmake_file_of(const Blueprint& blueprint) {
   append(libraries, {"-fopenmp", "-pthread", "-lm"});
   return fill_template("cmake.in", {{"symbol", blueprint.symbol},
                                     {"file", blueprint.source_name(0)},
+                                    {"runtime", blueprint.language == Language::cuda ? " CUDA::cudart_static" : ""},
                                     {"language", language},
                                     {"languages", language == "C"     ? "C"
                                                   : language == "CXX" ? "C CXX"

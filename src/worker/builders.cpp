@@ -26,6 +26,10 @@ Guild& guild() {
   return only;
 }
 
+std::string driver_of(const DeviceInfo& device) {
+  return backend_named(device.backend).compiles_in_driver() ? device.id : "";
+}
+
 std::optional<Binary> read_binary(const fs::path& file) {
   const std::string bytes = read_cache_file(file).value_or("");
   const std::size_t end = bytes.find('\n');
@@ -72,8 +76,6 @@ std::shared_future<Binary> Builders::build(const BuildJob& job, const DeviceInfo
 }
 
 void Builders::serve() {
-  // By the device whose driver they have started, or "".
-  std::map<std::string, std::optional<Child>> builders;
   for (std::unique_lock lock(mutex_);; lock.lock()) {
     changed_.wait(lock, [&] { return closing_ || (!queue_.empty() && !paused_); });
     if (closing_) return;
@@ -88,11 +90,9 @@ void Builders::serve() {
     }
     lock.unlock();
     const Stopwatch stopwatch;
-    std::optional<Child>& builder = builders[greeting_for(pending.device).driver.empty() ? "" : pending.device.id];
     try {
-      pending.promise.set_value(fetch_or_compile(pending, builder));
+      pending.promise.set_value(fetch_or_compile(pending));
     } catch (const std::exception&) {
-      builder.reset();
       const std::lock_guard forgetting(mutex_);
       forget(pending.key);
       pending.promise.set_exception(std::current_exception());
@@ -108,20 +108,31 @@ void Builders::forget(const std::string& key) {
 }
 
 Greeting Builders::greeting_for(const DeviceInfo& device) const {
-  if (!backend_named(device.backend).compiles_in_driver()) return {.access = access_};
+  if (driver_of(device).empty()) return {.access = access_};
   return {.driver = device.backend, .device_index = device.index, .uses_gpu = device.is_gpu, .access = access_};
 }
 
-Binary Builders::fetch_or_compile(const Pending& pending, std::optional<Child>& lasting) {
+std::unique_ptr<Child> Builders::take_builder(const DeviceInfo& device) {
+  std::unique_lock lock(mutex_);
+  std::vector<std::unique_ptr<Child>>& idle = idle_[driver_of(device)];
+  if (idle.empty()) {
+    lock.unlock();
+    return std::make_unique<Child>(greeting_for(device));
+  }
+  std::unique_ptr<Child> builder = std::move(idle.back());
+  idle.pop_back();
+  return builder;
+}
+
+Binary Builders::fetch_or_compile(const Pending& pending) {
   const bool is_python = pending.job.language == Language::python;
   if (is_python && pending.job.rehearsals.empty()) return {.image = pending.job.source};
   const fs::path file = cache_ / "builds" / pending.key;
   if (std::optional<Binary> stored = read_binary(file)) return *std::move(stored);
   // A builder that has run one kernel's code must never see another's.
-  std::optional<Child> disposable;
-  if (is_python) disposable.emplace(Greeting{.runtime = Runtime::pytorch, .access = access_});
-  std::optional<Child>& builder = is_python ? disposable : lasting;
-  if (!builder || !builder->alive()) builder.emplace(greeting_for(pending.device));
+  std::unique_ptr<Child> builder =
+      is_python ? std::make_unique<Child>(Greeting{.runtime = Runtime::pytorch, .access = access_})
+                : take_builder(pending.device);
 
   const pid_t id = builder->process().id();
   const auto mark_busy = [&](bool busy) {
@@ -131,13 +142,16 @@ Binary Builders::fetch_or_compile(const Pending& pending, std::optional<Child>& 
   };
   if (!is_python) builder->await_ready();
   mark_busy(true);
-  const std::shared_ptr<void> until_done(nullptr, [&](void*) { mark_busy(false); });
+  std::shared_ptr<void> until_done(nullptr, [&](void*) { mark_busy(false); });
   Binary binary = compile(pending.job, *builder);
+  until_done.reset();
   if (is_python)
     binary = {
         .image = binary.image, .error = printable(binary.error), .log = printable(builder->process().take_output())};
   // A failure is not kept: the header or library that was missing may be installed next.
   if (!binary.image.empty()) write_cache_file(file, pack(binary).text + '\n' + binary.image);
+  const std::lock_guard lock(mutex_);
+  if (!is_python && builder->alive()) idle_[driver_of(pending.device)].push_back(std::move(builder));
   return binary;
 }
 

@@ -14,7 +14,7 @@
 
 namespace hone {
 
-/// One builder process for each core, started as work arrives, behind a cache of binaries on disk. They are processes
+/// Up to one builder process for each core, started as work arrives, behind a cache of binaries on disk. They are processes
 /// because NVRTC serialises threads, and because a compiler fed a hostile source needs confining too. Thread-safe.
 class Builders {
  public:
@@ -54,7 +54,8 @@ class Builders {
   void serve();
   void forget(const std::string& key);
   Greeting greeting_for(const DeviceInfo& device) const;
-  Binary fetch_or_compile(const Pending& pending, std::optional<Child>& lasting);
+  std::unique_ptr<Child> take_builder(const DeviceInfo& device);
+  Binary fetch_or_compile(const Pending& pending);
   Binary compile(const BuildJob& job, Child& builder);
   void set_paused(bool paused);
 
@@ -67,6 +68,8 @@ class Builders {
   std::deque<Pending> queue_;
   std::map<std::string, std::shared_future<Binary>> recent_;
   std::deque<std::string> recent_keys_;
+  /// By the device whose driver they have started, or "". The latest is used first, as it has precompiled the headers.
+  std::map<std::string, std::vector<std::unique_ptr<Child>>> idle_;
   std::set<pid_t> busy_;
   std::atomic<double> seconds_building_ = 0;
   std::atomic<bool> paused_ = false;

@@ -1,6 +1,7 @@
 // All that can be said about CUDA kernels without a GPU: they build, and their launch lines fit.
 #include "backend/cuda/parts.hpp"
 #include "backend/cuda/toolkit.hpp"
+#include "base/random.hpp"
 #include "judge/lower.hpp"
 #include "measure/ceilings.hpp"
 #include "support/workspace.hpp"
@@ -166,6 +167,19 @@ TEST_F(CudaBuild, TheJudgesOwnKernelsBuild) {
     const std::string name = probe_file(probe, "cuda").value();
     EXPECT_EQ(failure_of(task, pin(parse_kernel(*task, name, name, shipped(name)), probe.settings)), "") << name;
   }
+}
+
+TEST_F(CudaBuild, BuildsThatComeOneAtATimeShareOneBuilder) {
+  if (!fs::exists("/proc/thread-self/children")) GTEST_SKIP() << "needs Linux's lists of children";
+  for (int build = 0; build < 3; ++build) {
+    const BuildJob job{
+        .language = Language::cuda, .source = fmt::format("// {}\n", fresh_seed()), .architecture = "sm_75"};
+    ASSERT_EQ(builders_.build(job, {.backend = "cuda"}).get().error, "");
+  }
+  Strings children;
+  for (const fs::path& thread : fs::directory_iterator("/proc/self/task"))
+    append(children, words(try_read(thread / "children").value_or("")));
+  EXPECT_EQ(children.size(), 1);
 }
 
 TEST_F(CudaBuild, RefusesALaunchThatDoesNotFitTheKernel) {

@@ -175,6 +175,13 @@ TEST_F(Export, CudaEntryWithoutAStreamWaitsForTheDeviceAndRefusesCapture) {
   EXPECT_EQ(manifest()["capturable"], false);
 }
 
+TEST_F(Export, CudaExampleLinksWithASharedLibraryToo) {
+  if (find_programs("nvcc").empty()) GTEST_SKIP() << "needs nvcc";
+  json_of({"export", "--task", "window", "--kernel", "entry.cu", "--arch", "sm_90", "--out", "out"});
+  shell("cmake -S out -B out/build -DBUILD_SHARED_LIBS=ON && cmake --build out/build");
+  EXPECT_TRUE(fs::exists(path("out/build/example")));
+}
+
 TEST_F(Export, BothCudaFormsPassTheCheckAndRunFromTheirCMakeFilesOnAGpu) {
   SKIP_WITHOUT_GPU();
   for (const std::string kernel : {"every_line", "entry"}) {
