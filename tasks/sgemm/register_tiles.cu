@@ -38,52 +38,48 @@ struct alignas(16) Operands {
 __device__ float4& four(float& first) { return reinterpret_cast<float4&>(first); }
 __device__ const float4& four(const float& first) { return reinterpret_cast<const float4&>(first); }
 
-enum Side { kA, kB };
-
-// One thread's share of a slab of a or b, on its way from global to shared memory. It has runs of four elements, which
-// with CHECKED are loaded one by one, so they are chosen for neighbouring threads to read neighbouring addresses.
-template <Side SIDE, bool CHECKED>
+// One thread's share of a ROWS x COLS window of a matrix, on its way from global to shared memory.
+template <int ROWS, int COLS>
 struct Share {
-  // A line is a row of a, or a column of b.
-  static constexpr int kLines = SIDE == kA ? BM : BN, kAllRuns = kLines * BK / 4;
-  static constexpr int kRuns = (kAllRuns + kThreads - 1) / kThreads;
-  static constexpr int kRunsAcross = SIDE == kB ? BN / 4 : CHECKED ? BK : BK / 4;
+  static constexpr int kRowsApart = kThreads / (COLS / 4);
+  static constexpr int kRuns = (ROWS + kRowsApart - 1) / kRowsApart;
   float4 runs[kRuns];
 
-  __device__ static int down(int run) { return threadIdx.x / kRunsAcross + run * (kThreads / kRunsAcross); }
-  __device__ static int across() { return threadIdx.x % kRunsAcross; }
-  __device__ static bool has(int run) { return kAllRuns % kThreads == 0 || threadIdx.x + run * kThreads < kAllRuns; }
+  __device__ static int row(int run) { return threadIdx.x / (COLS / 4) + run * kRowsApart; }
+  __device__ static int col() { return threadIdx.x % (COLS / 4) * 4; }
+  __device__ static bool has(int run) { return ROWS % kRowsApart == 0 || row(run) < ROWS; }
 
-  // Steps beyond the matrix read as zero. Lines beyond it repeat its last, and their sums are never stored.
-  __device__ void load(const float* window, int stride, int lines, int steps) {
+  // Only `rows` x `cols` of the window lie inside the matrix; the rest reads as zero.
+  template <bool CHECKED>
+  __device__ void load(const float* window, int stride, int rows, int cols) {
 #pragma unroll
     for (int i = 0; i < kRuns; ++i) {
       if (!has(i)) continue;
-      const auto element = [&](int e) {
-        if (SIDE == kA) return window[min(4 * down(i) + e, lines - 1) * stride + across()];
-        return window[down(i) * stride + min(across() + e * BN / 4, lines - 1)];
-      };
+      const float* from = window + (row(i) * stride + col());
       if constexpr (CHECKED) {
-        runs[i] = {};
-        if ((SIDE == kA ? across() : down(i)) < steps) runs[i] = {element(0), element(1), element(2), element(3)};
+        const int left = row(i) < rows ? cols - col() : 0;
+        runs[i] = {left > 0 ? from[0] : 0, left > 1 ? from[1] : 0, left > 2 ? from[2] : 0, left > 3 ? from[3] : 0};
       } else {
-        runs[i] = four(window[down(i) * stride + 4 * across()]);
+        runs[i] = four(*from);
       }
     }
   }
 
-  __device__ void store(Slab& slab) const {
+  __device__ void store(float (&to)[ROWS][COLS]) const {
+#pragma unroll
+    for (int i = 0; i < kRuns; ++i) {
+      if (has(i)) four(to[row(i)][col()]) = runs[i];
+    }
+  }
+
+  __device__ void store_transposed(float (&to)[COLS][ROWS + 4]) const {
 #pragma unroll
     for (int i = 0; i < kRuns; ++i) {
       if (!has(i)) continue;
-      if constexpr (SIDE == kB) {
-        four(slab.b[down(i)][4 * across()]) = runs[i];
-      } else if constexpr (CHECKED) {
-        four(slab.a[across()][4 * down(i)]) = runs[i];
-      } else {
-#pragma unroll
-        for (int e = 0; e < 4; ++e) slab.a[4 * across() + e][down(i)] = (&runs[i].x)[e];
-      }
+      to[col() + 0][row(i)] = runs[i].x;
+      to[col() + 1][row(i)] = runs[i].y;
+      to[col() + 2][row(i)] = runs[i].z;
+      to[col() + 3][row(i)] = runs[i].w;
     }
   }
 };
@@ -124,8 +120,7 @@ __device__ void store_sums(float* c, int stride, int rows, int cols, const float
     for (int j = 0; j < TN; j += CHECKED ? 1 : 4) {
       const auto [row, col] = position_of(i, j);
       if constexpr (CHECKED) {
-        const int source = col / 4 + col % 4 * (BN / 4);  // as Share dealt out the columns
-        if (row < rows && source < cols) c[row * stride + source] = sums[i][j];
+        if (row < rows && col < cols) c[row * stride + col] = sums[i][j];
       } else {
         // Adding zero makes a copy. Without it the sums are tied to consecutive registers, whose banks then
         // clash with the operands' in the main loop.
@@ -139,17 +134,17 @@ __device__ void store_sums(float* c, int stride, int rows, int cols, const float
 template <bool CHECKED>
 __device__ void multiply_tile(float* c, const float* a, const float* b, int rows, int cols, int n, int k,
                               Slab (&slabs)[2]) {
-  Share<kA, CHECKED> from_a;
-  Share<kB, CHECKED> from_b;
+  Share<BM, BK> from_a;
+  Share<BK, BN> from_b;
   const int last = (k - 1) / BK * BK;
   const auto fetch = [&](int start) {
     start = min(start, last);  // Fetching the last slab again is cheaper than a branch.
-    from_a.load(a + start, k, rows, k - start);
-    from_b.load(b + start * n, n, cols, k - start);
+    from_a.load<CHECKED>(a + start, k, rows, k - start);
+    from_b.load<CHECKED>(b + start * n, n, k - start, cols);
   };
   const auto publish = [&](Slab& slab) {
-    from_a.store(slab);
-    from_b.store(slab);
+    from_a.store_transposed(slab.a);
+    from_b.store(slab.b);
     __syncthreads();
   };
 
