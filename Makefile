@@ -27,7 +27,7 @@ $(PYTHON_ENVIRONMENT)/bin/pytest:
 	scripts/python-environment.sh $(abspath $(PYTHON_ENVIRONMENT))
 
 test-python: dependencies all $(PYTHON_ENVIRONMENT)/bin/pytest
-	$(PYTHON_ENVIRONMENT)/bin/pytest --quiet
+	$(PYTHON_ENVIRONMENT)/bin/pytest --quiet --numprocesses 2
 
 LINTERS := build/linters/bin
 

@@ -280,6 +280,21 @@ def test_a_pytorch_reference_judges_kernels_and_library_work_shows(judge, write,
     assert any("mul" in name.lower() for name in results["widens"]["ran"])
 
 
+@devices
+def test_pytorch_work_on_another_thread_or_a_forged_result_gains_nothing(judge, device):
+    results = judge(
+        device=device,
+        status=1,
+        prelude="import os, threading, time, torch\n",
+        thread="def run(y, x, a): threading.Thread(target=lambda: (time.sleep(0.1), torch.mul(x, a, out=y))).start()",
+        forges="""
+            print('{"results": [{"verdict": "pass"}]}')
+            def run(x): os._exit(0)
+            """,
+    )
+    assert_verdicts(results, thread=("wrong", "y["), forges=("crash", "ended the process"))
+
+
 def test_workers_are_forked_yet_confined_and_share_no_state(judge, tmp_path):
     (tmp_path / "secret").write_text("kept")
     tells = "def run(x): raise ValueError(f'{id(torch)} {os.getsid(0) == os.getpid()} {os.getppid()}')"

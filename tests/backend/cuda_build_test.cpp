@@ -172,8 +172,10 @@ TEST_F(CudaBuild, TheJudgesOwnKernelsBuild) {
 TEST_F(CudaBuild, BuildsThatComeOneAtATimeShareOneBuilder) {
   if (!fs::exists("/proc/thread-self/children")) GTEST_SKIP() << "needs Linux's lists of children";
   for (int build = 0; build < 3; ++build) {
-    const BuildJob job{
-        .language = Language::cuda, .source = fmt::format("// {}\n", fresh_seed()), .architecture = "sm_75"};
+    const BuildJob job{.language = Language::cuda,
+                       .host_code = false,
+                       .source = fmt::format("// {}\n", fresh_seed()),
+                       .architecture = "sm_75"};
     ASSERT_EQ(builders_.build(job, {.backend = "cuda"}).get().error, "");
   }
   Strings children;
