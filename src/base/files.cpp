@@ -85,6 +85,26 @@ std::optional<std::string> read_cache_file(const fs::path& path) {
   return file.starts_with(hash_of({bytes})) ? std::optional(std::move(bytes)) : std::nullopt;
 }
 
+void trim_folder(const fs::path& folder, std::uintmax_t most_bytes) {
+  struct Entry {
+    fs::file_time_type written;
+    std::uintmax_t size = 0;
+    fs::path path;
+  };
+  std::vector<Entry> entries;
+  std::error_code gone;  // other processes trim it too
+  for (const fs::path& path : fs::directory_iterator(folder, gone)) {
+    Entry entry{fs::last_write_time(path, gone), fs::file_size(path, gone), path};
+    if (!gone) entries.push_back(std::move(entry));
+  }
+  std::ranges::sort(entries, std::ranges::greater(), &Entry::written);
+  std::uintmax_t total = 0;
+  for (const Entry& entry : entries) {
+    total += entry.size;
+    if (total > most_bytes && &entry != entries.data()) fs::remove(entry.path, gone);
+  }
+}
+
 bool is_within(const fs::path& path, const fs::path& folder) {
   std::error_code ignored;
   const fs::path inner = fs::weakly_canonical(fs::absolute(path), ignored);

@@ -27,6 +27,9 @@ void write_file(const fs::path& path, std::string_view bytes);
 void write_cache_file(const fs::path& path, const std::string& bytes);
 std::optional<std::string> read_cache_file(const fs::path& path);
 
+/// Removes the files that were written longest ago until the folder holds at most `most_bytes`, or only the newest.
+void trim_folder(const fs::path& folder, std::uintmax_t most_bytes);
+
 /// Whether `path` is `folder` or lies below it, after following links.
 bool is_within(const fs::path& path, const fs::path& folder);
 

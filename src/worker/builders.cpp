@@ -14,6 +14,9 @@ namespace {
 constexpr double kLongestBuild = 180;
 constexpr std::size_t kMostRemembered = 256;
 
+/// Builds are spread over 256 folders by their keys, so that keeping the cache small means looking through only one.
+constexpr std::uintmax_t kMostBytesInFolder = (std::uintmax_t{2} << 30) / 256;
+
 /// Every `Builders` of this process, and how many `Pause`s live.
 struct Guild {
   std::mutex mutex;
@@ -32,8 +35,15 @@ std::string driver_of(const DeviceInfo& device) {
 
 std::optional<Binary> read_binary(const fs::path& file) {
   const std::string bytes = read_cache_file(file).value_or("");
+  std::error_code ignored;
+  fs::last_write_time(file, fs::file_time_type::clock::now(), ignored);  // what is in use is trimmed last
   const std::size_t end = bytes.find('\n');
   return unpack<Binary>({.text = bytes.substr(0, end), .bytes = bytes.substr(end + 1)});
+}
+
+void write_binary(const fs::path& file, const Binary& binary) {
+  write_cache_file(file, pack(binary).text + '\n' + binary.image);
+  trim_folder(file.parent_path(), kMostBytesInFolder);
 }
 
 }  // namespace
@@ -127,7 +137,7 @@ std::unique_ptr<Child> Builders::take_builder(const DeviceInfo& device) {
 Binary Builders::fetch_or_compile(const Pending& pending) {
   const bool is_python = pending.job.language == Language::python;
   if (is_python && pending.job.rehearsals.empty()) return {.image = pending.job.source};
-  const fs::path file = cache_ / "builds" / pending.key;
+  const fs::path file = cache_ / "builds" / pending.key.substr(0, 2) / pending.key;
   if (std::optional<Binary> stored = read_binary(file)) return *std::move(stored);
   // A builder that has run one kernel's code must never see another's.
   std::unique_ptr<Child> builder =
@@ -149,7 +159,7 @@ Binary Builders::fetch_or_compile(const Pending& pending) {
     binary = {
         .image = binary.image, .error = printable(binary.error), .log = printable(builder->process().take_output())};
   // A failure is not kept: the header or library that was missing may be installed next.
-  if (!binary.image.empty()) write_cache_file(file, pack(binary).text + '\n' + binary.image);
+  if (!binary.image.empty()) write_binary(file, binary);
   const std::lock_guard lock(mutex_);
   if (!is_python && builder->alive()) idle_[driver_of(pending.device)].push_back(std::move(builder));
   return binary;

@@ -57,6 +57,24 @@ TEST(Files, DamagedCacheFileReadsAsMissing) {
   }
 }
 
+TEST(Files, TrimmingRemovesTheOldestButNeverTheNewest) {
+  const TempFolder folder;
+  for (const auto& [name, age] : {std::pair{"b", 1}, {"c", 2}, {"a", 3}}) {
+    write_file(folder.path() / name, "ten bytes.");
+    fs::last_write_time(folder.path() / name, fs::file_time_type::clock::now() - std::chrono::hours(age));
+  }
+  const auto left_after = [&](std::uintmax_t most_bytes) {
+    trim_folder(folder.path(), most_bytes);
+    Strings names;
+    for (const fs::path& file : fs::directory_iterator(folder.path())) names.push_back(file.filename());
+    return names;
+  };
+  EXPECT_THAT(left_after(30), testing::UnorderedElementsAre("a", "b", "c"));
+  EXPECT_THAT(left_after(29), testing::UnorderedElementsAre("b", "c"));
+  EXPECT_THAT(left_after(0), testing::ElementsAre("b"));
+  EXPECT_NO_THROW(trim_folder(folder.path() / "missing", 0));
+}
+
 TEST(Files, WithinFollowsLinksAndComparesWholeNames) {
   const TempFolder folder;
   const fs::path task = folder.path() / "task";
