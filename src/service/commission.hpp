@@ -28,6 +28,8 @@ struct Commission {
   std::vector<Shape> shapes;
 
   Submission kernel;
+  /// It earns a reward, so it may not take the task's own kernels.
+  bool is_solution = false;
   /// Tuned macros to fix.
   Params params;
   /// A kernel's file, to take speed-ups over.

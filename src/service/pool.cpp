@@ -10,10 +10,11 @@ namespace hone {
 EvaluatorPool::EvaluatorPool(Store& store, std::string command, std::uint64_t seed, SettingsFor settings_for)
     : store_(store), command_(std::move(command)), seed_(seed), settings_for_(std::move(settings_for)) {}
 
-void EvaluatorPool::use(const Task& task, const DeviceInfo& device, const std::stop_token& stop,
+void EvaluatorPool::use(const Task& task, const Strings& hidden, const DeviceInfo& device, const std::stop_token& stop,
                         const std::function<void(Evaluator&)>& work) {
   // The folder is part of the key, since it is what the evaluator's workers may read.
-  const std::string key = hash_of({task.hash, fs::canonical(task.folder), device.id});
+  const std::string key =
+      hash_of({task.hash, fs::canonical(task.folder), hidden.empty() ? "open" : "hiding", device.id});
   std::unique_lock lock(mutex_);
   Station& station = station_of(device);
   const auto ticket = station.tickets.insert(station.tickets.end(), {key});
@@ -27,7 +28,7 @@ void EvaluatorPool::use(const Task& task, const DeviceInfo& device, const std::s
   changed_.wait(lock, stop, [&] { return ticket->admitted; });
   heed_interrupt();
   heed_cancellation(stop);
-  Evaluator& evaluator = warm_up(station, key, task, device);
+  Evaluator& evaluator = warm_up(station, key, task, hidden, device);
   lock.unlock();
   work(evaluator);
 }
@@ -56,7 +57,7 @@ EvaluatorPool::Station& EvaluatorPool::station_of(const DeviceInfo& device) {
   return stations_[device.address.empty() ? device.id : device.address];
 }
 
-Evaluator& EvaluatorPool::warm_up(Station& station, const std::string& key, const Task& task,
+Evaluator& EvaluatorPool::warm_up(Station& station, const std::string& key, const Task& task, const Strings& hidden,
                                   const DeviceInfo& device) {
   std::list<Warm>& warm = station.warm;
   if (const auto found = std::ranges::find(warm, key, &Warm::key); found != warm.end()) {
@@ -64,7 +65,9 @@ Evaluator& EvaluatorPool::warm_up(Station& station, const std::string& key, cons
   } else {
     if (warm.size() == kMostPerDevice) warm.pop_back();
     const RunId run = store_.begin_run(command_, task, device, seed_);
-    warm.push_front({key, std::make_unique<Evaluator>(device, store_, run, settings_for_(task.folder))});
+    EvaluatorSettings settings = settings_for_(task.folder);
+    append(settings.access.hidden, hidden);
+    warm.push_front({key, std::make_unique<Evaluator>(device, store_, run, settings)});
   }
   return *warm.front().evaluator;
 }

@@ -30,8 +30,9 @@ class EvaluatorPool {
   /// Each evaluator is a run of `command` in the store.
   EvaluatorPool(Store& store, std::string command, std::uint64_t seed, SettingsFor settings_for);
 
-  /// Calls `work` once it is the evaluator's turn. Throws `Cancelled` if a stop is requested before that.
-  void use(const Task& task, const DeviceInfo& device, const std::stop_token& stop,
+  /// Calls `work` once it is the evaluator's turn. Throws `Cancelled` if a stop is requested before that. Work with
+  /// `hidden` files has an evaluator of its own, which hides those that it was first given.
+  void use(const Task& task, const Strings& hidden, const DeviceInfo& device, const std::stop_token& stop,
            const std::function<void(Evaluator&)>& work);
 
   /// Frees what the device's other evaluators hold, and says whether there were any. Only `work` may call it.
@@ -59,7 +60,8 @@ class EvaluatorPool {
   };
 
   Station& station_of(const DeviceInfo& device);
-  Evaluator& warm_up(Station& station, const std::string& key, const Task& task, const DeviceInfo& device);
+  Evaluator& warm_up(Station& station, const std::string& key, const Task& task, const Strings& hidden,
+                     const DeviceInfo& device);
 
   Store& store_;
   const std::string command_;

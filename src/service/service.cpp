@@ -8,6 +8,7 @@
 #include "evaluator/choices.hpp"
 #include "measure/limit.hpp"
 #include "optimize/search.hpp"
+#include "suite/solutions.hpp"
 #include "task/catalog.hpp"
 
 namespace hone {
@@ -80,6 +81,8 @@ std::size_t Service::most_in_flight() { return std::max(32, 4 * usable_cores());
 Findings Service::judge(const Commission& commission, const std::stop_token& stop) {
   const TaskRef task = task_named(commission.task, commission.types);
   std::vector<KernelRef> own = {kernel_of(*task, commission.kernel)};
+  const Strings withheld = commission.is_solution ? withheld_files(*task, false) : Strings();
+  if (commission.is_solution) own = {as_solution(*task, own.front(), withheld)};
   pin_all(own, commission.params, {"params"});
   const KernelRef& kernel = own.front();
   const DeviceInfo device = device_for(commission, *kernel);
@@ -92,7 +95,7 @@ Findings Service::judge(const Commission& commission, const std::stop_token& sto
     settings_.on_progress(text);
   };
   Findings findings;
-  pool_.use(*task, device, stop, [&](Evaluator& evaluator) {
+  pool_.use(*task, withheld, device, stop, [&](Evaluator& evaluator) {
     request.candidates.push_back(commission.tuning
                                      ? tune(evaluator, base, kernel, *commission.tuning, on_progress, findings)
                                      : with_defaults(kernel, base));

@@ -5,6 +5,7 @@
 #include "store/sqlite.hpp"
 #include "support/conversation.hpp"
 #include "trial/reward.hpp"
+#include "worker/confine.hpp"
 
 namespace hone {
 namespace {
@@ -66,6 +67,24 @@ TEST_F(Serve, RewardsARightKernelAtEveryDepth) {
     EXPECT_EQ(reply["checked"].dump().find("held-out") != std::string::npos, depth == "gate");
   }
   EXPECT_EQ(stored("SELECT count(*) FROM runs"), "1");
+}
+
+TEST_F(Serve, ATextEarnsNothingByIncludingTheTasksKernelsButMayUseItsHeaders) {
+  const std::string entry = "// hone: entry scale(y, x, n, a)\n";
+  write("scale/tuned.cpp", "#include \"shared.hpp\"\n" + scale_kernel());
+  write("scale/shared.hpp", "constexpr int kShared = 1;\n");
+  const std::string unseen = entry + "#include <" + path("scale/tuned.cpp").string() + ">\n";
+  write("unseen.cpp", unseen);
+  ASSERT_EQ(hone({"check", "scale", "unseen.cpp"}).status, 0);
+  auto replies = replies_to({request("quoted", entry + "#include \"tuned.cpp\"\n"),
+                             request("unseen", unseen),
+                             request("header", read("scale/tuned.cpp"), {{"against", "tuned.cpp"}}),
+                             {{"id", "path"}, {"task", "scale"}, {"path", "tuned.cpp"}, {"depth", "screen"}}});
+  EXPECT_EQ(replies["quoted"]["reward"], 0);
+  EXPECT_THAT(replies["quoted"]["reason"], HasSubstr("it takes the task's own tuned.cpp"));
+  EXPECT_TRUE(replies["unseen"]["verdict"] == "build_error" || !missing_protections().empty()) << replies["unseen"];
+  EXPECT_EQ(replies["header"]["against"]["verdict"], "pass");
+  for (const char* id : {"header", "path"}) EXPECT_GT(replies[id]["reward"], 0) << replies[id];
 }
 
 TEST_F(Serve, GivesNoRewardForABadOrNarrowKernelAndKeepsItsOutputInTheLog) {
@@ -186,7 +205,7 @@ class Pool : public ScaleTask {
  protected:
   /// Tasks with different numbers get different evaluators.
   void use(std::size_t number, const std::function<void(Evaluator&)>& work, const std::stop_token& stop = {}) {
-    pool_.use({.folder = path(), .hash = std::to_string(number)}, device_, stop, work);
+    pool_.use({.folder = path(), .hash = std::to_string(number)}, {}, device_, stop, work);
   }
 
   std::atomic<std::size_t> started = 0;
