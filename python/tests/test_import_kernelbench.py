@@ -78,6 +78,16 @@ def test_solutions_are_judged_unchanged_and_at_other_sizes(hone, tmp_path):
     assert wrong["failure"]["axes"]["in_features"] % 8 != 0
 
 
+def test_a_suite_scores_a_folder_of_solutions(hone, tmp_path):
+    (tmp_path / "1_Linear.py").write_text(LINEAR.source())
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/1_Linear.py").write_text(LINEAR_BY_HAND.model("ModelNew"))
+    hone("init", "1_Linear.py", "--fixed-shapes")
+    (task,) = hone("suite", "1_Linear", "--kernels", "mine", "--device", "cpu")["tasks"]
+    assert (task["verdict"], task["best"]["kernel"]) == ("pass", "mine/1_Linear.py")
+    assert task["speedup"] > 0
+
+
 @slow
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_problem_makes_a_task_that_tells_right_from_wrong(hone, tmp_path, name):

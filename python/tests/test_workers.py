@@ -188,6 +188,13 @@ def test_a_rewrite_travels(hone, tmp_path):
     assert output["improved"] and output["winner"]["params"] == {"K": 1}
 
 
+def test_a_suites_solution_travels(hone, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/scale.cpp").write_text(KERNEL)
+    (scored,) = hone("suite", "scale", "--kernels", "mine", "--trials", "1", "--remote", WORKER)["tasks"]
+    assert (scored["verdict"], scored["best"]["kernel"]) == ("pass", "mine/scale.cpp")
+
+
 def test_a_task_travels_with_its_headers_baselines_and_an_input_for_each_shape(hone, task, tmp_path, elsewhere):
     for n in (2000, 33):
         np.save(task / f"x{n}.npy", np.full(n, n, np.float32))

@@ -46,7 +46,7 @@ bool offers(const Task& task, const std::string& choice) {
 
 void cast_kernels(Lineup& lineup, const fs::path& solutions) {
   const Task& task = *lineup.task;
-  std::vector<KernelRef> own = own_kernels(task);
+  const std::vector<KernelRef> own = own_kernels(task);
   // A reference that is a kernel comes first, but is the plain one only for want of another.
   const KernelRef reference = task.kernel_reference ? own.front() : nullptr;
   for (const KernelRef& kernel : own) {
@@ -56,10 +56,7 @@ void cast_kernels(Lineup& lineup, const fs::path& solutions) {
   lineup.baselines = baseline_kernels(task);
   if (solutions.empty()) return;
   lineup.has_guests = true;
-  append(own, lineup.baselines);
-  for (const KernelRef& kernel : own) {
-    for (const fs::path& file : kernel->files) add_once(lineup.hidden, fs::weakly_canonical(file));
-  }
+  lineup.hidden = withheld_files(task, true);
   lineup.entrants = solutions_for(task, solutions, lineup.hidden);
 }
 

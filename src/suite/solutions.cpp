@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/hash.hpp"
+#include "task/catalog.hpp"
 
 namespace hone {
 namespace {
@@ -17,39 +18,59 @@ std::vector<fs::path> kernel_files_in(const fs::path& folder) {
   return files;
 }
 
-void refuse_loans(const Kernel& kernel, const Strings& forbidden) {
-  for (const fs::path& file : kernel.files) {
-    std::error_code ignored;
-    if (std::ranges::none_of(forbidden, [&](const fs::path& own) { return fs::equivalent(file, own, ignored); }))
-      continue;
-    throw BadInput({kernel.name}, "it takes the task's own {}; a solution must do the work itself",
-                   printable(fs::canonical(file).filename().string()));
-  }
+KernelRef with_problem(const std::string& name, Language language, const BadInput& error) {
+  Kernel kernel{.name = name, .language = language, .problem = error.what()};
+  kernel.hash = hash_of({kernel.problem});
+  return std::make_shared<Kernel>(std::move(kernel));
 }
 
-KernelRef load_solution(const Task& task, const fs::path& file, const Strings& forbidden) {
-  Kernel kernel{.name = file, .language = language_of(file).value()};
+KernelRef load_solution(const Task& task, const fs::path& file, const Strings& withheld) {
   try {
-    const KernelRef loaded = load_kernel(task, file, file);
-    refuse_loans(*loaded, forbidden);
-    kernel = *loaded;
+    return as_solution(task, load_kernel(task, file, file), withheld);
   } catch (const BadInput& error) {
-    kernel.problem = error.what();
+    return with_problem(file, language_of(file).value(), error);
   }
-  // Other commands let a compiler read the task's kernels, so what they built and found must not be used again.
-  kernel.source += "\n// A solution.\n";
-  kernel.hash = hash_of({kernel.hash, kernel.source, kernel.problem});
-  return std::make_shared<Kernel>(std::move(kernel));
 }
 
 }  // namespace
 
-std::vector<KernelRef> solutions_for(const Task& task, const fs::path& folder, const Strings& forbidden) {
+Strings withheld_files(const Task& task, bool with_headers) {
+  std::vector<fs::path> files = own_kernel_files(task);
+  append(files, task.baselines);
+  // One in Python states the problem: workers read a `ModelNew`'s sizes and weights from it.
+  if (task.kernel_reference && task.kernel_reference->language != Language::python)
+    files.emplace_back(task.kernel_reference->name);
+  Strings withheld;
+  for (const fs::path& file : files) {
+    add_once(withheld, fs::weakly_canonical(file));
+    if (!with_headers) continue;
+    const KernelRef kernel = load_kernel(task, file.filename(), file);
+    for (const fs::path& header : kernel->files) add_once(withheld, fs::weakly_canonical(header));
+  }
+  return withheld;
+}
+
+KernelRef as_solution(const Task& task, const KernelRef& kernel, const Strings& withheld) {
+  for (const fs::path& file : kernel->files) {
+    std::error_code ignored;
+    if (std::ranges::none_of(withheld, [&](const fs::path& own) { return fs::equivalent(file, own, ignored); }))
+      continue;
+    return with_problem(kernel->name, kernel->language,
+                        BadInput({kernel->name}, "it takes the task's own {}; a solution must do the work itself",
+                                 printable(fs::canonical(file).filename().string())));
+  }
+  if (!kernel->problem.empty()) return kernel;
+  // Other commands let a compiler read the task's kernels, so what they built and found must not be used again.
+  const char* mark = kernel->language == Language::python ? "\n# A solution.\n" : "\n// A solution.\n";
+  return parse_kernel(task, kernel->name, kernel->files.front(), kernel->text + mark);
+}
+
+std::vector<KernelRef> solutions_for(const Task& task, const fs::path& folder, const Strings& withheld) {
   std::vector<fs::path> files = kernel_files_in(folder);
   std::erase_if(files, [&](const fs::path& file) { return file.stem() != task.name; });
   append(files, kernel_files_in(folder / task.name));
   std::vector<KernelRef> kernels;
-  for (const fs::path& file : files) kernels.push_back(load_solution(task, file, forbidden));
+  for (const fs::path& file : files) kernels.push_back(load_solution(task, file, withheld));
   return kernels;
 }
 

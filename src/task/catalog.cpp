@@ -54,22 +54,25 @@ KernelRef find_kernel(const Task& task, const std::string& name) {
   return load_kernel(task, name, in_task ? task.folder / name : fs::path(name));
 }
 
-std::vector<KernelRef> own_kernels(const Task& task) {
-  Strings names;
+std::vector<fs::path> own_kernel_files(const Task& task) {
+  std::vector<fs::path> files;
   for (const fs::path& file : fs::directory_iterator(task.folder)) {
     const bool is_kernel = language_of(file) && !file.filename().string().starts_with('.') && fs::is_regular_file(file);
-    if (is_kernel && !is_among(file, task.baselines) && !is_among(file, task.helper_files))
-      names.push_back(file.filename());
+    if (is_kernel && !is_among(file, task.baselines) && !is_among(file, task.helper_files)) files.push_back(file);
   }
-  std::ranges::sort(names, {}, [](const std::string& name) { return std::pair(!name.starts_with("plain"), name); });
+  std::ranges::sort(
+      files, {}, [](const fs::path& file) { return std::pair(!file.filename().string().starts_with("plain"), file); });
+  return files;
+}
 
+std::vector<KernelRef> own_kernels(const Task& task) {
   std::vector<KernelRef> kernels;
   // A reference that is itself a kernel is the user's slow, trusted version: the plainest of all.
   if (task.kernel_reference) {
     const fs::path path = task.kernel_reference->name;
     kernels.push_back(load_kernel(task, path.filename(), path));
   }
-  for (const std::string& name : names) kernels.push_back(load_kernel(task, name, task.folder / name));
+  for (const fs::path& file : own_kernel_files(task)) kernels.push_back(load_kernel(task, file.filename(), file));
   std::erase_if(kernels, [](const KernelRef& kernel) { return unmet_requirement(*kernel, {}) != nullptr; });
   return kernels;
 }

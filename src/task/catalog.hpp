@@ -18,6 +18,9 @@ fs::path find_task_file(const std::string& name, const fs::path& cache);
 KernelRef find_kernel(const Task& task, const std::string& name);
 
 /// The kernels in the task's folder that are not its baselines or helpers, the plain ones first.
+std::vector<fs::path> own_kernel_files(const Task& task);
+
+/// Those that suit the task's types, after a reference that is itself a kernel.
 std::vector<KernelRef> own_kernels(const Task& task);
 
 std::vector<KernelRef> baseline_kernels(const Task& task);
