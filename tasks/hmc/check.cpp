@@ -3,7 +3,7 @@
 // A right kernel's chain and the reference's are independent draws from one distribution, so the difference d of any
 // statistic is as likely to be negative as positive. By Hoeffding's inequality, |sum d| then exceeds t sqrt(sum d^2)
 // with a probability below 2 exp(-t^2 / 2), for any number of chains and whether or not they have converged. With
-// t = 7.5 and at most 516 statistics, a right kernel is refused less than once in a billion runs.
+// t = 7.5 and at most 536 statistics, a right kernel is refused less than once in a billion runs.
 constexpr double kSigmas = 7.5;
 
 // hone: each chain < chains
@@ -31,6 +31,23 @@ const char* check_chain(long chain, const real* position, const real* log_densit
   return nullptr;
 }
 
+// Independent values of one statistic, each found in the kernel's chains and expected from the reference's.
+struct Differences {
+  double sum = 0, squares = 0;
+  long count = 0;
+
+  void add(double found, double expected) {
+    // The difference is relative, so that a few wild chains cannot drown the rest.
+    const double d = found == expected ? 0 : (found - expected) / (fabs(found) + fabs(expected));
+    sum += d;
+    squares += d * d;
+    ++count;
+  }
+
+  // The second term is for rounding, which may lean one way.
+  bool beyond_chance() const { return fabs(sum) > kSigmas * sqrt(squares) + 1e-4 * count; }
+};
+
 // The kernel's chains beside the reference's.
 struct Comparison {
   const real *position, *expected_position, *log_density, *expected_log_density;
@@ -45,18 +62,12 @@ struct Comparison {
   };
 
   bool differs(auto statistic) const {
-    double sum = 0, squares = 0;
+    Differences differences;
     for (long c = 0; c < chains; ++c) {
-      const double found = statistic(Chain{c, position + c * dim, log_density[c], accepted[c]});
-      const double expected =
-          statistic(Chain{c, expected_position + c * dim, expected_log_density[c], expected_accepted[c]});
-      // The difference is relative, so that a few wild chains cannot drown the rest.
-      const double d = found == expected ? 0 : (found - expected) / (fabs(found) + fabs(expected));
-      sum += d;
-      squares += d * d;
+      differences.add(statistic(Chain{c, position + c * dim, log_density[c], accepted[c]}),
+                      statistic(Chain{c, expected_position + c * dim, expected_log_density[c], expected_accepted[c]}));
     }
-    // The second term is for rounding, which may lean one way.
-    return fabs(sum) > kSigmas * sqrt(squares) + 1e-4 * chains;
+    return differences.beyond_chance();
   }
 };
 
@@ -92,4 +103,23 @@ const char* check_statistics(long i, const real* position, const real* expected_
   if (comparison.differs([](Chain chain) { return chain.log_density; })) return "the mean log-density is wrong";
   if (comparison.differs(distance)) return "the chains end at the wrong distance from their starts";
   return nullptr;
+}
+
+// Chains that share random numbers jump the same way. Each item pairs those whose indices differ in one bit, as the
+// lanes of a vector do, or the same thread of two blocks. No chain is in two pairs, so the pairs are independent.
+//
+// hone: each bit < 20
+const char* check_independence(long bit, const real* position, const real* expected_position, const real* start,
+                               long chains, long dim) {
+  const long stride = 1L << bit, apart = stride * dim;
+  const auto agreement = [&](const real* q, long chain) {
+    double sum = 0;
+    for (long k = chain * dim; k < (chain + 1) * dim; ++k) sum += (q[k] - start[k]) * (q[k + apart] - start[k + apart]);
+    return sum;
+  };
+  Differences differences;
+  for (long c = 0; c + stride < chains; ++c) {
+    if (!(c & stride)) differences.add(agreement(position, c), agreement(expected_position, c));
+  }
+  return differences.beyond_chance() ? "the chains are correlated; do they share random numbers?" : nullptr;
 }

@@ -14,6 +14,8 @@ TEST(StatisticalCheck, RejectsWrongSamplersAndPassesOtherRandomNumbers) {
       {"other_numbers", "iteration, item, 0)", "iteration, item, 1)", "pass"},
       {"always_accepts", "logarithm(uniforms[0]) <", "-1e9F <"},
       {"shared_numbers", "philox(first_chain + lane,", "philox(first_chain,"},
+      {"shared_by_two", "philox(first_chain + lane,", "philox((first_chain + lane) / 2,"},
+      {"shared_by_blocks", "philox(first_chain + lane,", "philox((first_chain + lane) % 1024,"},
       {"hot_momenta", "radius = -2 *", "radius = -2.4F *"},
       {"long_last_kick", "step < steps ? time : time / 2", "time"},
       {"skips_ragged_rows", "for (; i < dim; ++i) potential", "for (; i < 0; ++i) potential"},
@@ -25,7 +27,7 @@ TEST(StatisticalCheck, RejectsWrongSamplersAndPassesOtherRandomNumbers) {
     ASSERT_THAT(right, testing::HasSubstr(edit.from));
     workspace.write(command.emplace_back(edit.name + ".cpp"), replace_all(right, edit.from, edit.to));
   }
-  command.insert(command.end(), {"--shape", "chains=4096,dim=12,iterations=4,steps=8", "--json"});
+  command.insert(command.end(), {"--shape", "chains=4096,dim=12,iterations=4,steps=8", "--seed", "1", "--json"});
 
   const Ran ran = workspace.hone(command);
   ASSERT_EQ(ran.status, 1) << ran;
