@@ -126,8 +126,8 @@ TEST_F(ReplayCommand, ReadsT4) {
 }
 
 TEST_F(ReplayCommand, ReadsTheKernelWithMostTrialsInARunThatTunedTypes) {
-  write("k.cpp", scale_kernel({"tune T = double, unsigned char, short", "require T != short"},
-                              "if (sizeof(T) > 1 && n > 1000) usleep(3000)"));
+  write("k.cpp",
+        scale_kernel({"tune T = double, unsigned char, short", "require T != short"}, "if (sizeof(T) > 1) y[0] += 1"));
   json_of({"optimize", "scale", "plain.cpp", "k.cpp", "--strategy", "surrogate"});
   json space = json_of({"replay", "run:1"})["spaces"][0];
   EXPECT_EQ(space["points"], 2);
