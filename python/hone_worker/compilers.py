@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import io
 import os
 import sys
@@ -16,6 +17,12 @@ from .tensors import PyTorch
 
 _CACHE = Path.cwd() / "compiled"
 _CACHE_MARK = b"@hone-compiled@"
+_TRITON_QUESTIONS = (
+    ("triton.runtime.cache", "triton_key"),
+    ("triton.runtime.build", "platform_key"),
+    ("triton.backends.nvidia.driver", "library_dirs"),
+    ("triton.backends.nvidia.compiler", "get_ptxas_version"),
+)
 
 
 def point_at_scratch() -> None:
@@ -32,6 +39,22 @@ def point_at_scratch() -> None:
 def aim_at(architecture: str) -> None:
     if architecture.startswith("sm_"):
         os.environ["TORCH_CUDA_ARCH_LIST"] = f"{architecture[3:-1]}.{architecture[-1]}"
+
+
+def ask_triton_about_machine() -> None:
+    """Before a first launch Triton runs programs and hashes its library of 400 MB. Forks inherit the answers."""
+    for module, question in _TRITON_QUESTIONS:
+        with contextlib.suppress(Exception):  # They differ between releases, and some need a driver.
+            getattr(importlib.import_module(module), question)()
+
+
+def ask_triton_about_gpu(major: int, minor: int) -> None:
+    """The same, for the question that depends on the GPU: its assembler's version."""
+    with contextlib.suppress(Exception):
+        from triton.backends.compiler import GPUTarget
+        from triton.compiler import make_backend
+
+        make_backend(GPUTarget("cuda", 10 * major + minor, 32)).hash()
 
 
 def pack() -> bytes:

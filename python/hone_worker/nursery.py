@@ -1,6 +1,5 @@
 """A process that has imported PyTorch, and from which workers and builders are forked. It never sees a kernel."""
 
-import contextlib
 import importlib
 import json
 import os
@@ -18,9 +17,7 @@ def preload(settings_json: bytes) -> None:
     if settings["builds"]:
         importlib.import_module("torch._dynamo")  # for the fake tensors of a rehearsal
     if settings["builds"] or settings["gpu"]:
-        with contextlib.suppress(ImportError, AttributeError):
-            # Triton hashes its own library of 400 MB, once in each process.
-            importlib.import_module("triton.runtime.cache").triton_key()
+        compilers.ask_triton_about_machine()
 
 
 def bear(folder: bytes) -> bytes:

@@ -5,7 +5,6 @@ A binary is the JSON of a file and its macros. After a zero byte it may have an 
 
 from __future__ import annotations
 
-import contextlib
 import json
 import sys
 from pathlib import Path
@@ -35,8 +34,7 @@ def start(settings_json: bytes) -> None:
         raise Fault("error", f"PyTorch {torch.__version__} cannot use the GPU; install its CUDA build, or use the CPU")
     torch.cuda.set_device(settings["gpu"])
     torch.cuda.init()
-    with contextlib.suppress(ImportError):
-        import triton  # noqa: F401
+    compilers.ask_triton_about_gpu(*torch.cuda.get_device_capability())
 
 
 def build(job: bytes) -> bytes:

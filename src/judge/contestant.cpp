@@ -138,7 +138,7 @@ std::optional<double> Contestant::joules_per_call(Frame& frame, const CaseRef& i
 /// Host code can exhaust memory by itself, or claim that the machine failed. If that goes on in fresh workers while
 /// the judge sees memory to spare, the fault is the kernel's.
 void Contestant::settle_blame(Rejection& rejection) {
-  if (call_ && runs_host_code() && site_.device().free_bytes() > site_.info().memory_bytes / 2)
+  if (call_ && runs_host_code() && site_.free_bytes_at_rest() > site_.info().memory_bytes / 2)
     rejection.verdict = Verdict::crash;
 }
 

@@ -39,14 +39,15 @@ Census& census() {
 }  // namespace
 
 Site::Site(DeviceInfo info, Builders& builders, Access access)
-    : info_(std::move(info)), backend_(backend_named(info_.backend)), builders_(builders), access_(std::move(access)) {}
+    : info_(std::move(info)),
+      backend_(backend_named(info_.backend)),
+      builders_(builders),
+      access_(std::move(access)),
+      spares_([this](Runtime runtime) { return start_worker(true, runtime); }) {}
 
 Site::~Site() {
   // Tearing down a GPU context takes a tenth of a second, so the workers do it side by side.
   for (const std::shared_ptr<Worker>& worker : lasting_workers()) worker->start_to_end();
-  for (const auto& [runtime, spares] : spares_) {
-    for (const std::shared_ptr<Worker>& spare : spares) spare->start_to_end();
-  }
 }
 
 std::vector<std::shared_ptr<Worker>> Site::lasting_workers() const {
@@ -61,13 +62,14 @@ Device& Site::device() {
   return *device_;
 }
 
-Arena& Site::kernel_arena() { return kernel_arena_ ? *kernel_arena_ : kernel_arena_.emplace(device()); }
+Arena& Site::kernel_arena() {
+  spares_.forget_ended();
+  return kernel_arena_ ? *kernel_arena_ : kernel_arena_.emplace(device());
+}
 
 Arena& Site::trusted_arena() { return trusted_arena_ ? *trusted_arena_ : trusted_arena_.emplace(device()); }
 
-void Site::start_spares(std::size_t count, Runtime runtime) {
-  while (spares_[runtime].size() < count) spares_[runtime].push_back(start_worker(true, runtime));
-}
+void Site::start_spares(std::size_t count, Runtime runtime) { spares_.stock(count, runtime); }
 
 void Site::restock(Runtime runtime) {
   // Each holds a context on the device, and about a gigabyte of the host's memory.
@@ -77,9 +79,7 @@ void Site::restock(Runtime runtime) {
 
 std::shared_ptr<Worker> Site::worker_for(bool host_code, Runtime runtime) {
   if (!host_code && has_shared_worker()) return shared_;
-  start_spares(1, runtime);
-  std::shared_ptr<Worker> worker = std::move(spares_[runtime].front());
-  spares_[runtime].pop_front();
+  std::shared_ptr<Worker> worker = spares_.take(runtime);
   // A search whose kernels have killed one shared worker will kill more.
   if (!host_code && std::exchange(shared_, worker) != nullptr) start_spares(1);
   return worker;
@@ -102,11 +102,7 @@ Outcome Site::run(Worker& worker, const Call& call, Clocking clocking, double ti
   std::optional<Builders::Pause> pause;
   std::vector<std::shared_ptr<void>> holds;
   if (clocking != Clocking::none) {
-    for (auto& [runtime, spares] : spares_) {
-      std::erase_if(spares, [](const std::shared_ptr<Worker>& spare) { return !spare->alive(); });
-      for (const std::shared_ptr<Worker>& spare : spares)
-        runtime == Runtime::native ? spare->await_ready() : holds.push_back(spare->hold_if_starting());
-    }
+    holds = spares_.hush();
     // Host code competes for the cores even when its kernels run elsewhere.
     if (call.binary->host_code || !info_.is_gpu) pause.emplace();
   }
@@ -131,7 +127,13 @@ std::shared_ptr<Worker> Site::start_worker(bool will_time, Runtime runtime) {
   return worker;
 }
 
+std::size_t Site::free_bytes_at_rest() {
+  spares_.await_endings();
+  return device().free_bytes();
+}
+
 void Site::release_memory() {
+  spares_.await_endings();
   for (std::optional<Arena>* arena : {&kernel_arena_, &trusted_arena_}) {
     if (*arena) (*arena)->trim(0, 0);
   }

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <deque>
 #include <memory>
 
 #include "worker/builders.hpp"
 #include "worker/device_lock.hpp"
-#include "worker/worker.hpp"
+#include "worker/spares.hpp"
 
 namespace hone {
 
@@ -56,6 +55,9 @@ class Site {
   /// See `Device::disturbances`.
   Strings disturbances();
 
+  /// The device's free memory, once the workers that were let go have given theirs back.
+  std::size_t free_bytes_at_rest();
+
   /// Frees all memory that is only kept for reuse.
   void release_memory();
 
@@ -71,7 +73,7 @@ class Site {
   std::unique_ptr<Device> device_;
   std::optional<Arena> kernel_arena_;
   std::optional<Arena> trusted_arena_;
-  std::map<Runtime, std::deque<std::shared_ptr<Worker>>> spares_;
+  Spares spares_;
   std::map<Runtime, std::size_t> restocks_;
   std::shared_ptr<Worker> shared_;
   std::map<Runtime, std::shared_ptr<Worker>> trusted_;

@@ -118,6 +118,12 @@ std::string Worker::dismiss() {
   return output_ + child_.process().take_output();
 }
 
+std::vector<std::shared_ptr<const void>> Worker::borrowed() const {
+  std::vector<std::shared_ptr<const void>> owners;
+  for (const auto& [key, loan] : loans_) owners.push_back(loan.owner.lock());
+  return owners;
+}
+
 std::vector<std::uint64_t> Worker::take_expired() {
   std::vector<std::uint64_t> ids;
   for (const auto& [key, loan] : loans_) {

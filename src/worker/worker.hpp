@@ -59,6 +59,9 @@ class Worker {
   /// Kills the process without waiting for it.
   void start_to_end() { child_.process().signal(SIGKILL); }
 
+  /// The blocks and binaries that it has been lent.
+  std::vector<std::shared_ptr<const void>> borrowed() const;
+
   pid_t id() { return child_.process().id(); }
   bool alive() const { return child_.alive(); }
 

@@ -1,6 +1,9 @@
 #include "worker/site.hpp"
 
+#include <array>
+
 #include "support/workspace.hpp"
+#include "worker/program.hpp"
 
 namespace hone {
 namespace {
@@ -15,6 +18,33 @@ TEST(Site, CountsTheWorkersOfThisProcessesOtherSitesAsItsOwn) {
     EXPECT_EQ(site.own_processes(), 3);
   }
   EXPECT_EQ(site.own_processes(), 1);
+}
+
+TEST(Spares, WithholdAWorkersBlocksUntilItHasEndedWhichIsBeforeAnyTimedRun) {
+  const Workspace workspace;
+  workspace.add_fixture("scale");
+  Builders builders(workspace.path("cache"), {});
+  Site site(find_device("cpu"), builders, {});
+  const TaskRef task = load_task(workspace.path("scale/task.toml"));
+  const KernelRef kernel = parse_kernel(*task, "a.cpp", workspace.path("a.cpp"), workspace.read("scale/plain.cpp"));
+  Program program(task, kernel, {}, site.info(), builders);
+  Arena arena(site.device());
+  const auto vector_called = [&](const char* name) { return arena.allocate(name, Role::inout, Type::f32, 8); };
+  Call call = std::get<Call>(program.call_at({{"n", 8}}, {vector_called("y"), vector_called("x")}, arena));
+  const std::array lent = {call.buffers[0].data(), call.buffers[1].data()};
+
+  Spares spares([](Runtime) { return std::make_shared<Worker>(Greeting{.backend = "cpu"}); });
+  std::shared_ptr<Worker> worker = spares.take(Runtime::native);
+  ASSERT_FALSE(worker->prepare(call, 10));
+  const pid_t id = worker->id();
+  call = {};
+  worker.reset();
+  const Buffer while_it_ends = vector_called("y");
+  EXPECT_FALSE(contains(lent, while_it_ends.data()));
+
+  spares.hush();
+  EXPECT_FALSE(is_living_child(id));
+  EXPECT_TRUE(contains(lent, vector_called("x").data()));
 }
 
 }  // namespace
