@@ -245,6 +245,8 @@ void rehearse_confirm(Exam& exam, const std::function<bool()>& has_time) {
 
 void confirm(Exam& exam) {
   const Request& request = exam.request;
+  // An earlier kernel may have had the same inputs, and host code can find its buffers before they are poisoned.
+  exam.site.kernel_arena().wipe_before_reuse();
   const Battery battery = battery_for(request);
   check_small_sizes(exam, battery.shapes);
   for (const std::string& skipped : battery.skipped) exam.note_not_checked(skipped);
@@ -253,9 +255,7 @@ void confirm(Exam& exam) {
   for (const Target& target : request.targets) {
     if (exam.field().empty()) return;
     exam.progress((request.timed ? "timing " : "checking ") + to_string(target.shape));
-    const double started = exam.oracle.seconds_spent();
     const Course course = exam.course_at(target.shape, 2, 4, seconds_for_target(exam));
-    const double seconds_each = (exam.oracle.seconds_spent() - started) / static_cast<double>(course.sets.size());
     if (&target == request.targets.data())
       exam.warnings = Frame(exam.site, exam.oracle, target.shape).weaknesses(course.sets.front());
     if (request.timed) {
@@ -266,7 +266,7 @@ void confirm(Exam& exam) {
     } else {
       exam.check(course.sets);
     }
-    check_harsh_inputs(exam, target.shape, seconds_each);
+    check_harsh_inputs(exam, target.shape, course.seconds_each());
   }
   note_coverage(exam, "size");
   request.sanitize ? run_sanitizers(exam, battery.shapes)

@@ -52,7 +52,6 @@ Course Exam::course_at(const Shape& shape, int fewest, int most, double seconds)
   const auto is_usable = [&](const Distribution& distribution) {
     return !oracle.case_at(shape, distribution)->dropped;
   };
-  const double started = oracle.seconds_spent();
   if (!oracle.holds(shape) && !oracle.make_room(needed)) {
     throw OutOfMemory(fmt::format("{} needs {}, but only {} of the memory of {} is free", to_string(shape),
                                   format_bytes(needed), format_bytes(static_cast<double>(site.device().free_bytes())),
@@ -74,7 +73,7 @@ Course Exam::course_at(const Shape& shape, int fewest, int most, double seconds)
     return nullptr;
   };
   for (int count = 0; count < most; ++count) {
-    const bool affordable = (oracle.seconds_spent() - started) * (count + 1) <= seconds * count &&
+    const bool affordable = course.seconds_each() * (count + 1) <= seconds &&
                             oracle.bytes_needed(shape, count + 1) < static_cast<double>(site.info().memory_bytes) / 4;
     if (count >= fewest && !affordable) break;
     if (CaseRef set = course.new_set()) course.sets.push_back(std::move(set));

@@ -75,13 +75,14 @@ const Distribution& mixture() {
 }
 
 Buffers draw_inputs(const Task& task, const Shape& shape, const Distribution& distribution, std::uint64_t seed,
-                    Device& device) {
+                    Site& site) {
+  Device& device = site.device();
   const Scope scope = task.scope_at(shape);
   Buffers inputs;
   for (const Argument& argument : task.arguments) {
     if (!argument.is_input()) continue;
     const auto count = static_cast<std::uint64_t>(element_count(argument, scope));
-    const Buffer& input = inputs.emplace_back(private_buffer(device, argument.name, argument.type, count));
+    const Buffer& input = inputs.emplace_back(site.private_arena().allocate(argument.name, argument.type, count));
     const InputRule* rule = rule_at(task.input_rules, input.name, shape);
     if (rule != nullptr && rule->stored) {
       fill_from_file(device, input, rule->stored->bytes);
@@ -125,10 +126,10 @@ Buffer widened(Site& site, const Buffer& like, const std::string& name, Role rol
   return site.trusted_arena().allocate(name, role, is_floating(like.type) ? Type::f64 : like.type, like.count);
 }
 
-Buffer moved(const Buffer& buffer, Device& from, Device& to) {
+Buffer moved(const Buffer& buffer, Site& from, Site& to) {
   if (&from == &to || !buffer.block) return buffer;
-  Buffer copy = private_buffer(to, buffer.name, buffer.type, buffer.count);
-  transfer(from, buffer, to, copy);
+  Buffer copy = to.private_arena().allocate(buffer.name, buffer.type, buffer.count);
+  transfer(from.device(), buffer, to.device(), copy);
   return copy;
 }
 

@@ -24,9 +24,9 @@ const std::vector<Distribution>& distributions();
 /// Gives the rows of each tensor different distributions, so that one set at a costly shape meets them all.
 const Distribution& mixture();
 
-/// The task's input tensors, in order, in the device's private memory.
+/// The task's input tensors, in order, in the site's private memory.
 Buffers draw_inputs(const Task& task, const Shape& shape, const Distribution& distribution, std::uint64_t seed,
-                    Device& device);
+                    Site& site);
 
 /// Lets the task's `generate` amend inputs that lie on its site.
 void amend_inputs(Trusted& generate, const Shape& shape, const Buffers& inputs, std::uint64_t seed, double timeout_s);
@@ -40,7 +40,7 @@ void convert(Device& device, const Buffer& from, const Buffer& to);
 /// A buffer like `like` for the task's own code, in which floating-point elements are f64.
 Buffer widened(Site& site, const Buffer& like, const std::string& name, Role role);
 
-/// The buffer itself if the devices are the same, else a private copy on `to`.
-Buffer moved(const Buffer& buffer, Device& from, Device& to);
+/// The buffer itself if the sites are the same, else a private copy on `to`.
+Buffer moved(const Buffer& buffer, Site& from, Site& to);
 
 }  // namespace hone

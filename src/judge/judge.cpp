@@ -111,6 +111,8 @@ Evaluation Judge::evaluate(const Request& request) {
     whole.results.insert(whole.results.end(), part.results.begin() + (repeats_first ? 1 : 0), part.results.end());
     for (const std::string& warning : part.warnings) add_once(whole.warnings, warning);
   }
+  site_.free_unused_private_memory();
+  if (host_) host_->free_unused_private_memory();
   append(whole.warnings, oracle_.value().warnings());
   return whole;
 }

@@ -69,7 +69,8 @@ CaseRef Oracle::case_at(const Shape& shape, const Distribution& distribution, in
   if (kept_bytes_ > static_cast<double>(site_.info().memory_bytes) / 3) forget_cases();
   make_room(bytes_needed(shape, 1));
   auto made = std::make_shared<Case>(make_case(shape, distribution, seed));
-  seconds_spent_ += stopwatch.seconds();
+  made->seconds = stopwatch.seconds();
+  seconds_spent_ += made->seconds;
   kept_bytes_ += bytes_of_case(shape);
   return cases_[{seed_, seed}] = made;
 }
@@ -85,8 +86,8 @@ bool Oracle::holds(const Shape& shape) const {
 }
 
 Case Oracle::make_case(const Shape& shape, const Distribution& distribution, std::uint64_t seed) {
-  Device& thinking = reference_ ? reference_->site().device() : site_.device();
-  Device& drawing = generate_ ? generate_->site().device() : thinking;
+  Site& thinking = reference_ ? reference_->site() : site_;
+  Site& drawing = generate_ ? generate_->site() : thinking;
   Case made{.shape = shape, .distribution = &distribution, .seed = seed};
   made.inputs = draw_inputs(*task_, shape, distribution, seed, drawing);
   if (generate_) amend_inputs(*generate_, shape, made.inputs, seed, timeout_s_);
@@ -97,11 +98,11 @@ Case Oracle::make_case(const Shape& shape, const Distribution& distribution, std
     if (&distribution == distributions().data()) expects_non_finite_ = expects_non_finite_ || answers.has_non_finite;
     made.dropped = answers.overflows || (answers.has_non_finite && !expects_non_finite_);
     for (const Answer& answer : answers.outputs) {
-      made.answers.push_back({moved(answer.truth, thinking, site_.device()),
-                              moved(answer.allowed, thinking, site_.device()), answer.mean});
+      made.answers.push_back(
+          {moved(answer.truth, thinking, site_), moved(answer.allowed, thinking, site_), answer.mean});
     }
   }
-  for (Buffer& input : made.inputs) input = moved(input, thinking, site_.device());
+  for (Buffer& input : made.inputs) input = moved(input, thinking, site_);
   return made;
 }
 
@@ -110,8 +111,7 @@ std::string Oracle::objection(const Case& inputs, const Buffers& outputs) {
   Buffers given;
   const auto offer = [&](const Buffer& buffer, const std::string& name) {
     if (!task_->check->mentions(name)) return;
-    convert(host.device(), moved(buffer, site_.device(), host.device()),
-            given.emplace_back(widened(host, buffer, name, Role::inout)));
+    convert(host.device(), moved(buffer, site_, host), given.emplace_back(widened(host, buffer, name, Role::inout)));
   };
   for (const Buffer& output : outputs) offer(output, output.name);
   for (const Buffer& input : inputs.inputs)

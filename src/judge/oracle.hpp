@@ -17,6 +17,8 @@ struct Case {
   std::vector<Answer> answers;
   /// The reference overflows on these inputs, so they can judge nothing.
   bool dropped = false;
+  /// What making it took.
+  double seconds = 0;
   /// Digests of outputs that were found right. Most runs repeat one, and need no comparison.
   std::vector<Bits> accepted;
 };

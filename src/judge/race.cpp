@@ -179,6 +179,12 @@ class Race {
 
 }  // namespace
 
+double Course::seconds_each() const {
+  double seconds = 0;
+  for (const CaseRef& set : sets) seconds += set->seconds / static_cast<double>(sets.size());
+  return seconds;
+}
+
 std::vector<Samples> race(const std::vector<Contestant*>& contestants, Frame& frame, const Course& course,
                           const RaceRules& rules, const OnFailure& on_failure) {
   return Race(contestants, frame, rules, on_failure).run(course);

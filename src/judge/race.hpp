@@ -28,6 +28,9 @@ struct Course {
   std::vector<CaseRef> sets;
   /// Makes a set that no kernel has seen, or returns null. Empty if first uses need no watching.
   std::function<CaseRef()> new_set;
+
+  /// What making a set took, on average.
+  double seconds_each() const;
 };
 
 /// Called with the run that failed.

@@ -44,7 +44,7 @@ Reference::Runs::Runs(Reference& reference, const Shape& shape, const Buffers& i
   if (reference.is_portable()) {
     constexpr double kAlwaysFits = 16 << 20;
     const double each = workspace_bytes(task, shape);
-    const auto wanted = static_cast<double>(std::ranges::count(variations, false, &Variation::in_f32));
+    const auto wanted = static_cast<double>(variations.size());
     const double room =
         site.info().is_gpu && wanted * each > kAlwaysFits ? static_cast<double>(site.device().free_bytes()) / 8 : 0;
     copies_ = static_cast<std::size_t>(std::clamp(std::max(room, kAlwaysFits) / each, 1.0, wanted));
@@ -64,25 +64,27 @@ const Buffers& Reference::Runs::next() {
   return finished_.front();
 }
 
+/// All is loaded before anything runs, as a GPU is slow to turn from the judge's process to the reference's.
 void Reference::Runs::run_batch() {
-  const bool in_f32 = waiting_.at(0).in_f32;
-  for (; finished_.size() < copies_ && !waiting_.empty() && waiting_.front().in_f32 == in_f32; waiting_.pop_front()) {
-    Buffers outputs;
-    for (const Buffer& whole : workspace_) {
-      const Buffer part = copy_of(whole, finished_.size(), in_f32);
-      load(part, waiting_.front());
-      if (part.role != Role::in) outputs.push_back(part);
-    }
-    finished_.push_back(outputs);
+  Buffers in_f32;
+  for (; finished_.size() < copies_ && !waiting_.empty() && in_f32.empty(); waiting_.pop_front()) {
+    Buffers parts;
+    for (const Buffer& whole : workspace_)
+      load(parts.emplace_back(copy_of(whole, finished_.size(), waiting_.front().in_f32)), waiting_.front());
+    if (waiting_.front().in_f32) in_f32 = parts;
+    std::erase_if(parts, [](const Buffer& part) { return part.role == Role::in; });
+    finished_.push_back(parts);
   }
-  (in_f32 ? reference_.rounded_.value() : reference_.exact_).run(shape_, workspace_, timeout_s_, finished_.size());
+  const std::size_t exact_runs = finished_.size() - (in_f32.empty() ? 0 : 1);
+  if (exact_runs > 0) reference_.exact_.run(shape_, workspace_, timeout_s_, exact_runs);
+  if (!in_f32.empty()) reference_.rounded_.value().run(shape_, in_f32, timeout_s_);
 }
 
 Buffer Reference::Runs::copy_of(const Buffer& whole, std::size_t copy, bool in_f32) const {
   Buffer part = whole;
-  if (in_f32 && is_floating(part.type)) part.type = Type::f32;
   part.count /= copies_;
   part.offset += copy * part.size();
+  if (in_f32 && is_floating(part.type)) part.type = Type::f32;
   return part;
 }
 

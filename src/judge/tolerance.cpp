@@ -25,6 +25,7 @@ class Derivation {
              double timeout_s)
       : task_(task),
         device_(reference.site().device()),
+        arena_(reference.site().private_arena()),
         shape_(shape),
         inputs_(inputs),
         portable_(reference.is_portable()),
@@ -92,7 +93,7 @@ class Derivation {
     for (const Buffer& output : outputs) {
       const bool floating = is_floating(output.type);
       Answer& answer = answers_.outputs.emplace_back(
-          Answer{private_buffer(device_, output.name, floating ? Type::f64 : output.type, output.count)});
+          Answer{arena_.allocate(output.name, floating ? Type::f64 : output.type, output.count)});
       convert(device_, output, answer.truth);
       const Tally survey = device_.sweep(
           Survey{output.elements(), std::min(format_of(type_of(output)).largest, kLargestTruth)}, output.count);
@@ -107,7 +108,7 @@ class Derivation {
       answers_.overflows = answers_.overflows || survey.count > 0 || survey.not_finite == output.count;
       answers_.has_non_finite = answers_.has_non_finite || survey.not_finite > 0;
       if (!floating || task_.check) continue;
-      answer.allowed = private_buffer(device_, output.name, Type::f32, output.count);
+      answer.allowed = arena_.allocate(output.name, Type::f32, output.count);
       device_.set(answer.allowed.data(), 0, answer.allowed.size());
     }
   }
@@ -176,6 +177,7 @@ class Derivation {
 
   const Task& task_;
   Device& device_;
+  PrivateArena& arena_;
   const Shape& shape_;
   const Buffers& inputs_;
   bool portable_;

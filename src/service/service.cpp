@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/hash.hpp"
 #include "base/host.hpp"
 #include "base/random.hpp"
 #include "evaluator/choices.hpp"
@@ -49,6 +48,13 @@ Candidate tune(Evaluator& evaluator, const Request& base, const KernelRef& kerne
   return outcome.best.empty() ? with_defaults(kernel, base) : outcome.best.front().candidate();
 }
 
+/// In the worker that launch-form kernels have in common, one could leave its results for the next.
+bool may_share_inputs(const Request& request) {
+  return request.depth == Depth::confirm && std::ranges::all_of(request.candidates, [](const Candidate& candidate) {
+           return candidate.kernel->runs_host_code();
+         });
+}
+
 /// Takes over the gate's verdict, and nothing that could name a size: the kernel's own output could.
 void add_gate(Result& confirmed, const Result& held_out) {
   if (held_out.passed()) {
@@ -72,6 +78,7 @@ void add_gate(Result& confirmed, const Result& held_out) {
 Service::Service(Store& store, ServiceSettings settings)
     : settings_(std::move(settings)),
       screen_seed_(settings_.seed.value_or(fresh_seed())),
+      seeds_(settings_.seed),
       pool_(store, settings_.command, screen_seed_, settings_.settings_for) {
   if (!settings_.device.empty()) device_named(settings_.device);
 }
@@ -135,8 +142,9 @@ void Service::judge_at_depth(const Commission& commission, Evaluator& evaluator,
 
 Evaluation Service::evaluate(Evaluator& evaluator, Request request, const std::stop_token& stop) {
   heed_cancellation(stop);
-  if (request.depth != Depth::screen) request.seed = unseen_seed();
+  if (request.depth != Depth::screen) request.seed = may_share_inputs(request) ? seeds_.shared() : seeds_.fresh();
   Evaluation evaluation = evaluator.submit(request, stop).get();
+  seeds_.spent(request.seed);
   // The memory that was lacking may be what other tasks keep warm.
   const bool failed = std::ranges::count(evaluation.results, Verdict::error, &Result::verdict) > 0;
   if (failed && pool_.drop_others(evaluator.device())) return evaluator.submit(request, stop).get();
@@ -154,10 +162,6 @@ Request Service::request_for(const Commission& commission, const TaskRef& task, 
                   .timeout_s = settings_.timeout_s};
   if (commission.with_profile) request.targets.resize(1);
   return request;
-}
-
-std::uint64_t Service::unseen_seed() {
-  return settings_.seed ? derive_seed(*settings_.seed, std::to_string(seeds_drawn_++)) >> 11 : fresh_seed();
 }
 
 TaskRef Service::task_named(const std::string& name, const Strings& types) const {

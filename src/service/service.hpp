@@ -1,9 +1,8 @@
 #pragma once
 
-#include <atomic>
-
 #include "service/commission.hpp"
 #include "service/pool.hpp"
+#include "service/seeds.hpp"
 
 namespace hone {
 
@@ -45,7 +44,6 @@ class Service {
  private:
   DeviceInfo device_named(const std::string& name);
   DeviceInfo device_for(const Commission& commission, const Kernel& kernel);
-  std::uint64_t unseen_seed();
   Request request_for(const Commission& commission, const TaskRef& task, const DeviceInfo& device) const;
   Evaluation evaluate(Evaluator& evaluator, Request request, const std::stop_token& stop);
   void judge_at_depth(const Commission& commission, Evaluator& evaluator, Request request, const std::stop_token& stop,
@@ -54,7 +52,7 @@ class Service {
   const ServiceSettings settings_;
   /// All screens share it, so that the judge keeps their answers.
   const std::uint64_t screen_seed_;
-  std::atomic<std::uint64_t> seeds_drawn_ = 0;
+  Seeds seeds_;
 
   std::mutex mutex_;
   std::map<std::string, DeviceInfo> devices_;

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "backend/device.hpp"
@@ -25,9 +26,6 @@ struct Buffer {
 
 using Buffers = std::vector<Buffer>;
 
-/// Memory that only the judge can reach.
-Buffer private_buffer(Device& device, std::string name, Type type, std::uint64_t count);
-
 /// Copies between buffers of one size, through the host if their devices differ.
 void transfer(Device& from_device, const Buffer& from, Device& to_device, const Buffer& to);
 
@@ -43,10 +41,31 @@ class Arena {
   /// Frees unused blocks, the longest unused first, until those left are within the bounds.
   void trim(std::size_t most_bytes, std::size_t most_blocks);
 
+  /// Has each of the present blocks wiped before it is next handed out, so that no later worker finds what is in it.
+  void wipe_before_reuse();
+
  private:
   Device& device_;
+  std::set<const Block*> to_wipe_;
   /// The latest used first. A block is unused when this is its only owner.
   std::deque<std::shared_ptr<Block>> blocks_;
+};
+
+/// Hands out buffers that only the judge can reach. A driver is slow to allocate and to free, so blocks are reused; yet
+/// unused ones give way to new ones, so it holds hardly more than was ever in use at once.
+class PrivateArena {
+ public:
+  explicit PrivateArena(Device& device) : device_(device) {}
+
+  Buffer allocate(std::string name, Type type, std::uint64_t count);
+
+  /// Frees unused blocks, the oldest first, until that many bytes have gone.
+  void free_unused(std::size_t bytes = SIZE_MAX);
+
+ private:
+  Device& device_;
+  /// A block is unused when this is its only owner.
+  std::vector<std::shared_ptr<Block>> blocks_;
 };
 
 }  // namespace hone

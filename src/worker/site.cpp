@@ -69,6 +69,8 @@ Arena& Site::kernel_arena() {
 
 Arena& Site::trusted_arena() { return trusted_arena_ ? *trusted_arena_ : trusted_arena_.emplace(device()); }
 
+PrivateArena& Site::private_arena() { return private_arena_ ? *private_arena_ : private_arena_.emplace(device()); }
+
 void Site::start_spares(std::size_t count, Runtime runtime) { spares_.stock(count, runtime); }
 
 void Site::restock(Runtime runtime) {
@@ -132,11 +134,16 @@ std::size_t Site::free_bytes_at_rest() {
   return device().free_bytes();
 }
 
+void Site::free_unused_private_memory() {
+  if (private_arena_) private_arena_->free_unused();
+}
+
 void Site::release_memory() {
   spares_.await_endings();
   for (std::optional<Arena>* arena : {&kernel_arena_, &trusted_arena_}) {
     if (*arena) (*arena)->trim(0, 0);
   }
+  free_unused_private_memory();
   for (const std::shared_ptr<Worker>& worker : lasting_workers()) worker->tidy();
 }
 

@@ -22,9 +22,10 @@ class Site {
   /// Opened on first use, so that workers can be started before it.
   Device& device();
 
-  /// Memory that kernels see, and memory that only the task's own code does.
+  /// Memory that kernels see, memory that only the task's own code does, and the judge's own.
   Arena& kernel_arena();
   Arena& trusted_arena();
+  PrivateArena& private_arena();
 
   /// Starts workers in the background, so that the next `count` calls of `worker_for` need not wait.
   void start_spares(std::size_t count, Runtime runtime = Runtime::native);
@@ -58,6 +59,8 @@ class Site {
   /// The device's free memory, once the workers that were let go have given theirs back.
   std::size_t free_bytes_at_rest();
 
+  void free_unused_private_memory();
+
   /// Frees all memory that is only kept for reuse.
   void release_memory();
 
@@ -73,6 +76,7 @@ class Site {
   std::unique_ptr<Device> device_;
   std::optional<Arena> kernel_arena_;
   std::optional<Arena> trusted_arena_;
+  std::optional<PrivateArena> private_arena_;
   Spares spares_;
   std::map<Runtime, std::size_t> restocks_;
   std::shared_ptr<Worker> shared_;

@@ -141,9 +141,10 @@ TEST_F(Serve, AnswersABatchThatIsWrittenBeforeAnyReplyIsRead) {
 
 TEST_F(Serve, SharesOneSeedAmongScreensAndTellsNone) {
   const std::string source = scale_kernel({"tune K = 7, 8"}, "y[0] = K");
-  const auto replies =
-      replies_to({request(1, source), request(2, source, {{"params", {{"K", 8}}}}),
-                  request(3, source, {{"depth", "confirm"}}), request(4, source, {{"depth", "confirm"}})});
+  const json first_confirm = server.ask(request(3, source, {{"depth", "confirm"}}));
+  auto replies = replies_to(
+      {request(1, source), request(2, source, {{"params", {{"K", 8}}}}), request(4, source, {{"depth", "confirm"}})});
+  replies[3] = first_confirm;
   const std::string seeds = "SELECT group_concat(DISTINCT json_extract(result, '$.failure.seed')) FROM evaluations";
   EXPECT_EQ(split(stored(seeds + " WHERE depth = 'screen'"), ',').size(), 1);
   EXPECT_EQ(split(stored(seeds), ',').size(), 3);
@@ -151,6 +152,21 @@ TEST_F(Serve, SharesOneSeedAmongScreensAndTellsNone) {
     EXPECT_EQ(reply["failure"]["got"], id == 2 ? 8 : 7);
     for (const std::string& seed : split(stored(seeds), ',')) EXPECT_THAT(reply.dump(), testing::Not(HasSubstr(seed)));
   }
+}
+
+TEST_F(Serve, SharesInputsOnlyAmongKernelsThatCameBeforeAnyReplyAboutThem) {
+  const auto confirm = [](int id) { return request(id, scale_kernel({}, "for (;;) pause()"), {{"depth", "confirm"}}); };
+  Conversation hasty(*this, {"serve", "--unconfined", "--timeout", "1s"});
+  hasty.send(confirm(1));
+  hasty.send(confirm(2));
+  EXPECT_EQ(hasty.receive()["verdict"], "timeout");
+  hasty.send(confirm(3));
+  EXPECT_EQ(hasty.finish().size(), 2);
+  const Strings seeds =
+      split(stored("SELECT group_concat(json_extract(result, '$.failure.seed')) FROM evaluations"), ',');
+  ASSERT_EQ(seeds.size(), 3);
+  EXPECT_EQ(seeds[0], seeds[1]);
+  EXPECT_NE(seeds[1], seeds[2]);
 }
 
 TEST_F(Serve, DoesNotNameTheHeldOutSizeAtWhichAKernelFails) {
