@@ -6,17 +6,17 @@ import contextlib
 import importlib
 import io
 import os
-import sys
 import zipfile
 from pathlib import Path
 from typing import Any
 
-from .kernel import Kernel
-from .signature import Signature
-from .tensors import PyTorch
-
 _CACHE = Path.cwd() / "compiled"
 _CACHE_MARK = b"@hone-compiled@"
+_TRITON_LATE_IMPORTS = (
+    "triton.compiler.code_generator",
+    "triton.experimental.gluon.nvidia.hopper",
+    "triton.tools.tensor_descriptor",
+)
 _TRITON_QUESTIONS = (
     ("triton.runtime.cache", "triton_key"),
     ("triton.runtime.build", "platform_key"),
@@ -41,15 +41,21 @@ def aim_at(architecture: str) -> None:
         os.environ["TORCH_CUDA_ARCH_LIST"] = f"{architecture[3:-1]}.{architecture[-1]}"
 
 
-def ask_triton_about_machine() -> None:
-    """Before a first launch Triton runs programs and hashes its library of 400 MB. Forks inherit the answers."""
+def warm_triton() -> None:
+    """A first launch imports modules, runs programs and hashes a library of 400 MB. Forks inherit the results.
+
+    The steps differ between releases, and some need a driver.
+    """
+    for module in _TRITON_LATE_IMPORTS:
+        with contextlib.suppress(Exception):
+            importlib.import_module(module)
     for module, question in _TRITON_QUESTIONS:
-        with contextlib.suppress(Exception):  # They differ between releases, and some need a driver.
+        with contextlib.suppress(Exception):
             getattr(importlib.import_module(module), question)()
 
 
-def ask_triton_about_gpu(major: int, minor: int) -> None:
-    """The same, for the question that depends on the GPU: its assembler's version."""
+def warm_triton_for(major: int, minor: int) -> None:
+    """The step that depends on the GPU: asking its assembler for its version."""
     with contextlib.suppress(Exception):
         from triton.backends.compiler import GPUTarget
         from triton.compiler import make_backend
@@ -92,53 +98,3 @@ def _keep_built_extensions() -> None:
             build(*arguments, **named)
 
     setattr(cpp_extension, build.__name__, build_if_missing)
-
-
-def compile_instead_of_launching(architecture: str) -> None:
-    """Makes each Triton launch a build for that GPU, which this process need not have."""
-    from triton.backends.compiler import GPUTarget
-    from triton.backends.nvidia.driver import CudaLauncher, CudaUtils
-    from triton.runtime import driver
-    from triton.runtime.jit import KernelInterface, MockTensor
-
-    class AbsentGpu:
-        def get_current_device(self) -> int:
-            return 0
-
-        def get_current_stream(self, device: int) -> int:
-            return 0
-
-        def get_current_target(self) -> Any:
-            return GPUTarget("cuda", int(architecture[3:]), 32)
-
-    def stand_in(value: Any) -> Any:
-        return MockTensor(value.dtype, list(value.shape)) if isinstance(value, sys.modules["torch"].Tensor) else value
-
-    def launcher(function: Any, grid: Any) -> Any:
-        def build(*arguments: Any, **named: Any) -> None:
-            built = function.warmup(*map(stand_in, arguments), grid=grid, **{k: stand_in(v) for k, v in named.items()})
-            # The host's side of a launch is compiled too. That needs the driver's library, though no device.
-            with contextlib.suppress(Exception):
-                CudaUtils()
-                for kernel in built if isinstance(built, list) else [built]:
-                    CudaLauncher(kernel.src, kernel.metadata)
-
-        return build
-
-    driver.set_active(AbsentGpu())
-    KernelInterface.__getitem__ = launcher
-
-
-def rehearse(kernel: Kernel, signature: Signature) -> None:
-    """Calls the kernel on tensors that have no memory. What cannot be done so is left to the worker."""
-    import torch
-    from torch._subclasses.fake_tensor import FakeTensorMode
-
-    library = PyTorch(signature)
-    with contextlib.suppress(Exception), FakeTensorMode(allow_non_fake_inputs=True):
-        tensors = {
-            argument.name: torch.empty(argument.shape, dtype=library.dtype(argument), device=signature.device)
-            for argument in signature.arguments
-            if argument.shape is not None
-        }
-        kernel.plan(signature, tensors)[0]()

@@ -1,5 +1,6 @@
 """A process that has imported PyTorch, and from which workers and builders are forked. It never sees a kernel."""
 
+import gc
 import importlib
 import json
 import os
@@ -17,7 +18,9 @@ def preload(settings_json: bytes) -> None:
     if settings["builds"]:
         importlib.import_module("torch._dynamo")  # for the fake tensors of a rehearsal
     if settings["builds"] or settings["gpu"]:
-        compilers.ask_triton_about_machine()
+        compilers.warm_triton()
+    # A collection in a fork would visit every object so far, and so copy its page.
+    gc.freeze()
 
 
 def bear(folder: bytes) -> bytes:

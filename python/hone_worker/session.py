@@ -14,6 +14,7 @@ from typing import Any
 from . import compilers, faults
 from .faults import Fault
 from .kernel import Kernel
+from .rehearsal import Rehearsal
 from .signature import read_signature
 
 
@@ -34,7 +35,7 @@ def start(settings_json: bytes) -> None:
         raise Fault("error", f"PyTorch {torch.__version__} cannot use the GPU; install its CUDA build, or use the CPU")
     torch.cuda.set_device(settings["gpu"])
     torch.cuda.init()
-    compilers.ask_triton_about_gpu(*torch.cuda.get_device_capability())
+    compilers.warm_triton_for(*torch.cuda.get_device_capability())
 
 
 def build(job: bytes) -> bytes:
@@ -47,15 +48,13 @@ def build(job: bytes) -> bytes:
         return answer(file["import"])
     try:
         if signatures:
-            compilers.compile_instead_of_launching(file["architecture"])
-        kernel = _load_file(file)
+            _rehearse(file, signatures)
+        else:
+            _load_file(file)
     except Exception as error:
         # A builder has no GPU, so a worker may succeed where it fails. A compiler's error will only come again.
         if "Error building extension" in str(error.__context__):
             raise
-    else:
-        for signature in signatures:
-            compilers.rehearse(kernel, read_signature(signature))
     return head + b"\0" + compilers.pack()
 
 
@@ -69,6 +68,16 @@ def load(binary: bytes) -> Kernel:
 def explain(error: BaseException, trace: TracebackType | None = None) -> bytes:
     reason = str(error) if isinstance(error, Fault) else faults.describe(error, trace)
     return json.dumps({"verdict": faults.verdict_for(error), "reason": reason}).encode()
+
+
+def _rehearse(file: dict[str, Any], signatures: list[Any]) -> None:
+    rehearsal = Rehearsal(file["architecture"])
+    try:
+        kernel = _load_file(file)
+        for signature in signatures:
+            rehearsal.call(kernel, read_signature(signature))
+    finally:
+        rehearsal.finish()
 
 
 def _load_file(file: dict[str, Any]) -> Kernel:

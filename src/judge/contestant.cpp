@@ -98,7 +98,7 @@ Attempt Contestant::attempt_once(Frame& frame, const CaseRef& inputs, int turn, 
   if (const std::optional<Rejection> rejection = worker_->prepare(*call_, allowed_s)) return {{rejection}};
   frame.stage(inputs, call_->buffers, turn);
   const Outcome outcome = site_.run(*worker_, *call_, clocking, allowed_s);
-  call_->occasion = is_debut ? Call::Occasion::later : Call::Occasion::repeat;
+  call_->occasion = is_debut && !site_.info().is_gpu ? Call::Occasion::later : Call::Occasion::repeat;
   if (outcome.rejection) return {{outcome.rejection}};
   if (const std::optional<Rejection> rejection = note_what_ran(outcome.traces.ran)) return {{rejection}};
   Attempt attempt{frame.examine(call_->buffers, runs_host_code()), std::max(outcome.time_us, 1e-3),

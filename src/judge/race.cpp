@@ -111,9 +111,7 @@ class Race {
 
   template <class Filter>
   void visit(const CaseRef& set, bool is_new, const Filter& takes_part) {
-    ++visits_;
-    for (const std::string& disturbance : rules_.disturbances ? rules_.disturbances() : Strings())
-      ++disturbances_[disturbance];
+    look_for_disturbances();
     std::vector<Lane*> running;
     for (Lane& lane : lanes_) {
       if (lane.contestant->standing() && takes_part(lane)) running.push_back(&lane);
@@ -131,10 +129,19 @@ class Race {
     }
   }
 
+  /// Asking a driver can take longer than a visit, and its answers change slowly.
+  void look_for_disturbances() {
+    constexpr double kSecondsBetweenLooks = 0.01;
+    if (!rules_.disturbances || (looks_ > 0 && since_look_.seconds() < kSecondsBetweenLooks)) return;
+    ++looks_;
+    for (const std::string& disturbance : rules_.disturbances()) ++disturbances_[disturbance];
+    since_look_ = {};
+  }
+
   /// Samples are flagged, never dropped: a filter could leave none.
   void note_disturbances() {
     for (const auto& [disturbance, seen] : disturbances_) {
-      if (2 * seen <= visits_) continue;
+      if (2 * seen <= looks_) continue;
       for (Lane& lane : lanes_) add_once(lane.contestant->result.notes, disturbance + kWhileTimed);
     }
   }
@@ -173,7 +180,8 @@ class Race {
   const OnFailure& on_failure_;
   std::vector<Lane> lanes_;
   Random random_{0};
-  int visits_ = 0;
+  int looks_ = 0;
+  Stopwatch since_look_;
   std::map<std::string, int> disturbances_;
 };
 

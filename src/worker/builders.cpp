@@ -14,6 +14,9 @@ namespace {
 constexpr double kLongestBuild = 180;
 constexpr std::size_t kMostRemembered = 256;
 
+/// What the threads that compile one Triton kernel's launches keep busy.
+constexpr int kCoresToRehearse = 2;
+
 /// Builds are spread over 256 folders by their keys, so that keeping the cache small means looking through only one.
 constexpr std::uintmax_t kMostBytesInFolder = (std::uintmax_t{2} << 30) / 256;
 
@@ -28,6 +31,8 @@ Guild& guild() {
   static Guild only;
   return only;
 }
+
+bool rehearses(const BuildJob& job) { return !job.rehearsals.empty() && job.rehearsals != "[]"; }
 
 std::string driver_of(const DeviceInfo& device) {
   return backend_named(device.backend).compiles_in_driver() ? device.id : "";
@@ -49,8 +54,8 @@ void write_binary(const fs::path& file, const Binary& binary) {
 }  // namespace
 
 Builders::Builders(fs::path cache, Access access, std::function<void()> on_built)
-    : cache_(std::move(cache)), access_(std::move(access)), on_built_(std::move(on_built)) {
-  for (int core = 0; core < usable_cores(); ++core) threads_.emplace_back([this] { serve(); });
+    : cache_(std::move(cache)), access_(std::move(access)), on_built_(std::move(on_built)), cores_(usable_cores()) {
+  for (int core = 0; core < cores_; ++core) threads_.emplace_back([this] { serve(); });
   const std::lock_guard lock(guild().mutex);
   guild().members.insert(this);
   paused_ = guild().pauses > 0;
@@ -85,11 +90,22 @@ std::shared_future<Binary> Builders::build(const BuildJob& job, const DeviceInfo
   return recent_[key] = queue_.back().promise.get_future();
 }
 
+/// Were all rehearsals to start at once, the device would wait as long for the first as for the last.
+std::deque<Builders::Pending>::iterator Builders::next_job() {
+  const bool has_cores = rehearsing_ == 0 || (rehearsing_ + 1) * kCoresToRehearse <= cores_;
+  auto next = queue_.end();
+  for (auto pending = queue_.begin(); pending != queue_.end(); ++pending) {
+    if (rehearses(pending->job) && !has_cores) continue;
+    if (next == queue_.end() || (next->ahead && !pending->ahead)) next = pending;
+  }
+  return next;
+}
+
 void Builders::serve() {
   for (std::unique_lock lock(mutex_);; lock.lock()) {
-    changed_.wait(lock, [&] { return closing_ || (!queue_.empty() && !paused_); });
+    changed_.wait(lock, [&] { return closing_ || (!paused_ && next_job() != queue_.end()); });
     if (closing_) return;
-    const auto next = std::ranges::min_element(queue_, {}, [](const Pending& job) { return job.ahead.has_value(); });
+    const auto next = next_job();
     Pending pending = std::move(*next);
     queue_.erase(next);
     if (pending.ahead && pending.ahead->stop_requested()) {
@@ -98,6 +114,7 @@ void Builders::serve() {
       lock.unlock();
       continue;
     }
+    rehearsing_ += rehearses(pending.job) ? 1 : 0;
     lock.unlock();
     const Stopwatch stopwatch;
     try {
@@ -107,6 +124,7 @@ void Builders::serve() {
       forget(pending.key);
       pending.promise.set_exception(std::current_exception());
     }
+    rehearsing_ -= rehearses(pending.job) ? 1 : 0;
     seconds_building_ += stopwatch.seconds();
     on_built_();
   }

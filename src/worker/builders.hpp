@@ -23,7 +23,7 @@ class Builders {
       fs::path cache, Access access, std::function<void()> on_built = [] {});
   ~Builders();
 
-  /// Jobs start in the order asked for; equal ones share a build. A fault of the machine arrives as a `MachineFault`.
+  /// Jobs start in the order asked for, as cores allow; equal ones share a build. A fault of the machine arrives as a `MachineFault`.
   /// A job that is only built `ahead` yields to all others, and ends as `Interrupted` if that stops before it starts.
   std::shared_future<Binary> build(const BuildJob& job, const DeviceInfo& device,
                                    const std::optional<std::stop_token>& ahead = std::nullopt);
@@ -51,6 +51,7 @@ class Builders {
 
   static void count_pauses(int change);
 
+  std::deque<Pending>::iterator next_job();
   void serve();
   void forget(const std::string& key);
   Greeting greeting_for(const DeviceInfo& device) const;
@@ -62,6 +63,7 @@ class Builders {
   const fs::path cache_;
   const Access access_;
   const std::function<void()> on_built_;
+  const int cores_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -71,6 +73,7 @@ class Builders {
   /// By the device whose driver they have started, or "". The latest is used first, as it has precompiled the headers.
   std::map<std::string, std::vector<std::unique_ptr<Child>>> idle_;
   std::set<pid_t> busy_;
+  std::atomic<int> rehearsing_ = 0;
   std::atomic<double> seconds_building_ = 0;
   std::atomic<bool> paused_ = false;
   std::atomic<bool> closing_ = false;

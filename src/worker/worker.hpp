@@ -24,8 +24,8 @@ struct Call {
 
   /// For Python, in place of `setup` and of the actions' operands.
   std::string signature;
-  /// A first call with its buffers may compile, and is watched for the operators that it uses. A repeat is not bound
-  /// again: binding runs Python outside the clock, and by then the buffers may hold new inputs.
+  /// A first call with its buffers may compile, and on a CPU is watched for the operators that it uses. A repeat is
+  /// not bound again: binding runs Python outside the clock, and by then the buffers may hold new inputs.
   enum class Occasion { first, first_timed, later, repeat } occasion = Occasion::later;
 };
 
