@@ -4,7 +4,7 @@ project(hone VERSION 0.1.0 LANGUAGES C CXX)
 option(HONE_TESTS "Build the tests" ON)
 option(HONE_CUDA "Build the CUDA back end, if its headers can be had" ON)
 option(HONE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
-option(HONE_UNITY "Compile each folder as one file: a quicker first build, and slower later ones" OFF)
+option(HONE_UNITY "Compile each folder as one file: a quicker first build, and slower later ones" ON)
 option(HONE_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

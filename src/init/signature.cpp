@@ -1,6 +1,7 @@
 #include "init/signature.hpp"
 
 #include <algorithm>
+#include <functional>
 
 namespace hone {
 namespace {

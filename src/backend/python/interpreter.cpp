@@ -1,6 +1,7 @@
 #include "backend/python/interpreter.hpp"
 
 #include <cstring>
+#include <map>
 
 #include "base/embedded.hpp"
 #include "base/error.hpp"
