@@ -138,8 +138,10 @@ __device__ __forceinline__ void store(Element* to, Pack<Element> pack) {
 template <Cache kCache = Cache::normal, class Element>
 __device__ __forceinline__ void start_copy(Pack<Element>* to, const Element* from) {
   static_assert(kCache == Cache::normal || kCache == Cache::streaming, "a copy is normal or streaming");
+  // Before CUDA 13.4, ptxas can turn a copy with a hint into an illegal instruction.
+  constexpr bool kTakesHints = 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ >= 1304;
   const unsigned shared = __cvta_generic_to_shared(to);
-  if constexpr (kCache == Cache::streaming) {
+  if constexpr (kCache == Cache::streaming && kTakesHints) {
     unsigned long long policy;
     asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
     asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(shared), "l"(from), "l"(policy)

@@ -48,9 +48,18 @@ TEST_F(DeviceHeaders, AChainOfMixedTypesMovesSixteenBytesAtATime) {
     EXPECT_TRUE(launch["loads"].contains("16") && launch["stores"].contains("16")) << ran;
 }
 
-TEST_F(DeviceHeaders, AChainIsRightAtEveryLength) {
+TEST_F(DeviceHeaders, AChainIsRightAtEveryLengthOnGpu) {
   SKIP_WITHOUT_GPU();
   const Ran ran = workspace_.hone({"check", "scale", "chain.cu"});
+  EXPECT_EQ(ran.status, 0) << ran;
+}
+
+// With these params the ring's address has a part that is uniform, which CUDA 13.0 cannot combine with a cache hint.
+TEST_F(DeviceHeaders, AStreamingCopyIntoARingRunsOnGpu) {
+  SKIP_WITHOUT_GPU();
+  const Ran ran =
+      workspace_.hone({"check", "rmsnorm_backward", "columns_in_registers.cu", "--set", "LEAST_HELD=4", "--set",
+                       "RING_KB=192", "--set", "LOAD=streaming", "--shape", "rows=8192,cols=8192"});
   EXPECT_EQ(ran.status, 0) << ran;
 }
 
