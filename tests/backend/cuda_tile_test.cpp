@@ -159,7 +159,10 @@ TEST_P(TilesOnGpu, AreRightAtEveryTunedValue) {
   if (ran.out.find("it needs sm_") != std::string::npos) GTEST_SKIP() << "needs another architecture";
   ASSERT_EQ(ran.status, 0) << ran;
   EXPECT_EQ(ran.json()["trials"], trials) << ran;
-  EXPECT_EQ(ran.json()["rejected"], nlohmann::json::array()) << ran;
+  // The gate may turn down a right finalist for being slow at a size that it drew.
+  const nlohmann::json rejected = ran.json()["rejected"];
+  for (const nlohmann::json& result : rejected)
+    EXPECT_THAT(result["reason"].get<std::string>(), testing::ContainsRegex("^it takes .* times as long as")) << ran;
 }
 
 INSTANTIATE_TEST_SUITE_P(All, TilesOnGpu, testing::ValuesIn(kTileKernels), [](const auto& test) {
