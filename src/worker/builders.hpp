@@ -23,8 +23,9 @@ class Builders {
       fs::path cache, Access access, std::function<void()> on_built = [] {});
   ~Builders();
 
-  /// Jobs start in the order asked for, as cores allow; equal ones share a build. A fault of the machine arrives as a `MachineFault`.
-  /// A job that is only built `ahead` yields to all others, and ends as `Interrupted` if that stops before it starts.
+  /// Jobs start in the order asked for, as cores allow; equal ones share a build. A fault of the machine arrives as a
+  /// `MachineFault`. A job that is only built `ahead` yields to all others, and ends as `Interrupted` if that stops
+  /// before it starts.
   std::shared_future<Binary> build(const BuildJob& job, const DeviceInfo& device,
                                    const std::optional<std::stop_token>& ahead = std::nullopt);
 
