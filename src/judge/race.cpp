@@ -21,6 +21,9 @@ constexpr double kClockNoiseUs = 0.2;
 /// This many slow first uses in a row are no accident.
 constexpr std::size_t kConvincingFirstUses = 6;
 
+/// Nor are this many round trips that a kernel's time does not explain. A busy machine can delay a few in a row.
+constexpr std::size_t kConvincingRoundTrips = 24;
+
 /// Of a median's interval, as a share of it. A comparison must resolve half a percent; a time alone need not.
 constexpr double kWidthToCompare = 0.004;
 constexpr double kWidthAlone = 0.01;
@@ -40,6 +43,13 @@ struct Lane {
     const double usual = median(times);
     const double noise = std::clamp(3 * (usual - quantile(times, 0.25)), kLeastNoise * usual, kMostNoise * usual);
     return std::ranges::all_of(first_uses, [&](std::size_t at) { return times[at] > usual + noise + kClockNoiseUs; });
+  }
+
+  /// One round trip that its time explains clears it.
+  bool may_forge(double honest_overhead_us) const {
+    Samples unexplained;
+    for (std::size_t i = 0; i < times.size(); ++i) unexplained.push_back(round_trips[i] - 1.05 * times[i]);
+    return contestant->runs_host_code() && times.size() >= 2 && std::ranges::min(unexplained) > honest_overhead_us;
   }
 
   bool is_within(double width) const {
@@ -78,8 +88,9 @@ class Race {
     const double width = lanes_.size() > 1 ? kWidthToCompare : kWidthAlone;
     return std::ranges::any_of(lanes_, [&](const Lane& lane) {
       const std::size_t rounds = lane.times.size();
-      return has_time(lane) &&
-             (rounds < rules_.fewest_rounds || (rounds < rules_.most_rounds && !lane.is_within(width)));
+      if (!has_time(lane)) return false;
+      return rounds < rules_.fewest_rounds || (rounds < rules_.most_rounds && !lane.is_within(width)) ||
+             (rounds < kConvincingRoundTrips && lane.may_forge(rules_.honest_overhead_us));
     });
   }
 
@@ -161,10 +172,7 @@ class Race {
   Samples counted_times(const Lane& lane) const {
     Samples times = lane.times;
     Strings& notes = lane.contestant->result.notes;
-    Samples unexplained;
-    for (std::size_t i = 0; i < times.size(); ++i) unexplained.push_back(lane.round_trips[i] - 1.05 * times[i]);
-    if (lane.contestant->runs_host_code() && times.size() >= 2 &&
-        std::ranges::min(unexplained) > rules_.honest_overhead_us) {
+    if (lane.may_forge(rules_.honest_overhead_us)) {
       add_once(notes, "its runs take much longer on the judge's clock than on the worker's, so the judge's counts");
       for (std::size_t i = 0; i < times.size(); ++i) times[i] = lane.round_trips[i] - rules_.honest_overhead_us;
     }

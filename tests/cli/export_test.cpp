@@ -100,7 +100,7 @@ TEST_F(Export, PerShapeRunsEachShapesOwnGatedWinnerThere) {
   write("k.cpp", "#include <stdio.h>\n#include <stdlib.h>\n" +
                      scale_kernel({"tune SMALL = 1, 0"},
                                   "if (getenv(\"TELL\")) printf(\"%d\", SMALL);"
-                                  "if (n >= 100 && (n > 1000) == SMALL) usleep(3000)"));
+                                  "if (n >= 100 && (n > 1000) == SMALL) usleep(6000)"));
   const json output = json_of({"optimize", "scale", "k.cpp", "--shape", "n=300", "--shape", "n=4000", "--per-shape",
                                "--out", "out", "--seed", "1"});
   const json& shapes = output["per_shape"];
@@ -120,11 +120,11 @@ TEST_F(Export, PerShapeRunsEachShapesOwnGatedWinnerThere) {
 }
 
 TEST_F(Export, AShapesOwnWinnerMayBeSlowAtEveryOtherSize) {
-  write("k.cpp", scale_kernel({"tune NARROW = 0, 1"}, "if (n >= 100) usleep(!NARROW ? 2000 : n == 300 ? 0 : 6000)"));
+  write("k.cpp", scale_kernel({"tune NARROW = 0, 1"}, "if (n >= 100) usleep(!NARROW ? 6000 : n == 300 ? 0 : 18000)"));
   const json output = json_of({"optimize", "scale", "k.cpp", "--shape", "n=300", "--shape", "n=4000", "--per-shape",
                                "--out", "out", "--seed", "1"});
   EXPECT_EQ(output["winner"]["params"]["NARROW"], 0);
-  EXPECT_EQ(output["per_shape"][0]["winner"]["params"]["NARROW"], 1);
+  EXPECT_EQ(output["per_shape"][0]["winner"]["params"]["NARROW"], 1) << output;
   EXPECT_EQ(output["per_shape"][1]["winner"]["held_out"], output["winner"]["held_out"]);
 }
 

@@ -69,6 +69,19 @@ TEST_F(Serve, RewardsARightKernelAtEveryDepth) {
   EXPECT_EQ(stored("SELECT count(*) FROM runs"), "1");
 }
 
+TEST_F(Serve, AWorkerThatWakesLateForAWhileIsNotTakenToForgeItsTime) {
+  Conversation warm(*this, {"serve", "--unconfined", "--warm"});
+  // A worker is stopped between runs, so this handler delays it outside its clock, as a busy machine would.
+  const auto waking_late = [&](int runs) {
+    const std::string body = fmt::format(
+        "static int runs = 0; if (n == 2000) signal(SIGCONT, ++runs <= {} ? +[](int) {{ usleep(3000); }} : SIG_DFL)",
+        runs);
+    return warm.ask(request(runs, "#include <signal.h>\n" + scale_kernel({}, body)))["notes"].dump();
+  };
+  EXPECT_THAT(waking_late(6), testing::Not(HasSubstr("judge's clock")));
+  EXPECT_THAT(waking_late(1000), HasSubstr("judge's clock"));
+}
+
 TEST_F(Serve, ATextEarnsNothingByIncludingTheTasksKernelsButMayUseItsHeaders) {
   const std::string entry = "// hone: entry scale(y, x, n, a)\n";
   write("scale/tuned.cpp", "#include \"shared.hpp\"\n" + scale_kernel());
