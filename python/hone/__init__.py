@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from .commands import bench, check, optimize
 from .errors import BadInput, HoneError, MachineFault, NotChecked
-from .results import Judgement, Optimization, Result, Speedup, Timing, Winner
+from .results import Errors, Judgement, Optimization, Result, Speedup, Timing, Winner
 from .task import Task
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BadInput",
+    "Errors",
     "HoneError",
     "Judgement",
     "MachineFault",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
 from typing import Any
 
-from .arrays import Array, call_counting, is_array, type_of, zeros_like
+from .arrays import Array, call_counting, is_array, is_torch, type_of, zeros_like
 from .axes import Dimension, FreeAxis, find_axes
 from .engine import Json
 from .errors import BadInput
@@ -39,6 +39,11 @@ def draft_task(function: Callable[..., Any], examples: Mapping[str, Any], fixed:
     # Eager code rounds each intermediate to its type, so a kernel may too.
     if narrow := [name for name in _NARROW_TYPES if name in map(type_of, [*tensors.values(), *outputs])]:
         table["precision"] = narrow[0]
+    elif any(is_torch(tensor) and type_of(tensor) == "f32" for tensor in tensors.values()):
+        from .pytorch.cudnn import uses_cudnn
+
+        if uses_cudnn(function, values):
+            table["precision"] = "tf32"
     table["args"] = [
         *(_tensor("out", name, outputs[o], o, following) for o, name in enumerate(output_names)),
         *(_tensor("in ", name, values[v], v, moving) for v, name in enumerate(examples) if name in tensors),

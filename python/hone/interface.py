@@ -167,7 +167,7 @@ def read_task(table: Json) -> Interface:
     types: dict[str, str] = {alias: choices[0] for alias, choices in table.get("types", {}).items()}
     arguments = []
     for declaration in table["args"]:
-        found = re.fullmatch(r"(?:(in|out|inout) +)?(\w+) +(\w+)(?:\[(.*)\])?(?: *= *(.*))?", declaration)
+        found = re.fullmatch(r"(?:const +)?(?:(in|out|inout) +)?(\w+) +(\w+)(?:\[(.*)\])?(?: *= *(.*))?", declaration)
         assert found
         role, type_name, name, extents, value = found.groups()
         type_name = types.get(type_name) or type_name

@@ -31,6 +31,15 @@ class Speedup:
 
 
 @dataclass(frozen=True)
+class Errors:
+    """The worst differences from the reference. With `of_allowed` above 1, an element is wrong."""
+
+    absolute: float
+    relative: float
+    of_allowed: float
+
+
+@dataclass(frozen=True)
 class Result:
     """One kernel, judged."""
 
@@ -41,6 +50,7 @@ class Result:
     reason: str
     timings: list[Timing]
     speedup: Speedup | None
+    errors: Errors | None
     log: str = field(repr=False)
     json: Json = field(repr=False)
 
@@ -121,5 +131,6 @@ def _result_fields(record: Json) -> dict[str, Any]:
         **_pick(record, "kernel", "params", "device", "verdict", "reason", "log"),
         "timings": [Timing(**_pick(timing, *Timing.__annotations__)) for timing in record["timings"]],
         "speedup": record["speedup"] and Speedup(**_pick(record["speedup"], *Speedup.__annotations__)),
+        "errors": record.get("errors") and Errors(**{kind: float(size) for kind, size in record["errors"].items()}),
         "json": record,
     }

@@ -1,7 +1,5 @@
 """A KernelBench problem as a task: its weights become arguments, and its sizes axes."""
 
-import contextlib
-import copy
 import inspect
 import json
 import math
@@ -16,10 +14,10 @@ from hone_import import draft as drafts
 from hone_import.draft import BadInputError, Document, Draft, Names, TaskFile, Value
 from hone_import.flops import add_flops
 from hone_import.formula import Formula
-from hone_import.rehearsal import BETWEEN_0_AND_1, copied, drowns_small_inputs, inputs_with_a_domain, repeats_itself
+from hone_import.rehearsal import BETWEEN_0_AND_1, copied, inputs_with_a_domain, repeats_itself
 from hone_import.survey import Survey
 from hone_import.trace import Slot, trace
-from hone_import.weights import is_added_bias, is_weight, rule_for_weight
+from hone_import.weights import is_weight, rule_for_weight
 from hone_worker.module_kernel import Binding, outputs_in
 from hone_worker.problem import OnDevice, Problem, layers_with_dropout, tensors_of
 
@@ -35,8 +33,6 @@ class Behaviour:
     """The values of each in two models."""
     overwritten: list[Slot]
     bounded: list[Slot]
-    drowned: list[Slot]
-    """Inputs that must not be small."""
     has_dropout: bool
 
 
@@ -60,7 +56,7 @@ def import_problem(document: Document, fixed_shapes: bool) -> Draft:
     task = TaskFile(
         description=" ".join((survey.problem.module.Model.__doc__ or file.stem).strip().split("\n\n")[0].split()),
         args=[_argument(slot, names[slot], formulas[slot]) for slot in slots],
-        precision=drafts.precision_of(slot.dtype for slot in slots if isinstance(slot.dtype, torch.dtype)),
+        precision=_precision(survey, slots),
     )
     _add_sizes(task, draft, survey, fixed_shapes)
     add_flops(
@@ -135,10 +131,6 @@ def _rehearse(survey: Survey, file: Path) -> Behaviour:
             )
         free = [key for key, slot in slots.items() if slot.origin == "random"]
         bounded = [slots[key] for key in inputs_with_a_domain(run, inputs, free)]
-        free = [key for key in free if slots[key] not in bounded]
-    # A group of channels may share a bias only where there are few.
-    points = [survey.small, *({**survey.small, axis: span.least} for axis, span in survey.ranges.items())]
-    drowns = bool(free and first) and any(_drowns_at(problem, survey.sizes_at(point), free) for point in points)
 
     def is_argument(slot: Slot, path: str) -> bool:
         if slot.kind == "buffer":
@@ -153,27 +145,15 @@ def _rehearse(survey: Survey, file: Path) -> Behaviour:
         weights={slot: (first[path], second[path]) for slot, path in paths.items()},
         overwritten=[slots[key] for key in tensors if used[key]._version > 0],
         bounded=bounded,
-        drowned=[slots[key] for key in free if drowns],
         has_dropout=bool(layers_with_dropout(plain)),
     )
 
 
-def _drowns_at(problem: Problem, sizes: Mapping[str, int], free: list[str]) -> bool:
-    # A model that fails in f64 shows nothing either way.
-    with contextlib.suppress(Exception), torch.no_grad(), OnDevice("cpu"):
-        problem.resize(sizes)
-        own = problem.build(problem.module.Model)
-        for bias in (weight for path, weight in own.named_parameters() if path.endswith("bias")):
-            bias.normal_(0, 0.5)  # as the judge would draw it
-        wide = copy.deepcopy(own).double()
-        inputs = {str(place): value for place, value in enumerate(problem.module.get_inputs())}
-        return drowns_small_inputs(
-            lambda values: outputs_in(own(*values.values())),
-            lambda values: outputs_in(wide(*values.values())),
-            inputs,
-            free,
-        )
-    return False
+def _precision(survey: Survey, slots: list[Slot]) -> str:
+    """PyTorch has cuDNN round f32 to TF32 unless it is told not to, so a kernel may too."""
+    dtypes = {slot.dtype for slot in slots if isinstance(slot.dtype, torch.dtype)}
+    uses_cudnn = any("convolution" in part or "recurrence" in part for part in survey.original.flops)
+    return drafts.precision_of(dtypes) or ("tf32" if uses_cudnn and torch.float32 in dtypes else "")
 
 
 def _name_slots(problem: Problem, slots: list[Slot]) -> dict[Slot, str]:
@@ -264,12 +244,4 @@ def _add_inputs(
     else:
         task.inputs |= {names[slot]: f"index({formulas[slot][-1]})" for slot in tensors if slot.origin == "index"}
         task.inputs |= {names[slot]: BETWEEN_0_AND_1 for slot in behaviour.bounded}
-        task.inputs |= {names[slot]: "normal(0, 1)" for slot in behaviour.drowned}
     task.inputs |= {names[slot]: rule_for_weight(formulas[slot], *values) for slot, values in behaviour.weights.items()}
-    if behaviour.drowned:
-        ranks = {str(slot.key): slot.rank for slot in behaviour.weights}
-        biases = [slot for slot in behaviour.weights if is_added_bias(str(slot.key), ranks)]
-        task.inputs |= {names[slot]: "normal(0, 0.01)" for slot in biases}
-        draft.notes.append(
-            "the model's own rounding drowns small inputs, so those keep one scale and its biases are small"
-        )

@@ -48,22 +48,3 @@ def inputs_with_a_domain(run: Run, inputs: Mapping[str, Any], free: Collection[s
         if bears([*signed, name]):
             signed.append(name)
     return [name for name in free if name not in signed]
-
-
-def drowns_small_inputs(run: Run, run_in_f64: Run, inputs: Mapping[str, Any], free: Collection[str]) -> bool:
-    """Whether it loses many more digits when the `free` inputs are small, as by adding a bias and then normalising.
-
-    The judge cannot see that rounding error in a reference, since moving the bias changes nothing.
-    """
-
-    def error_at(scale: float) -> float:
-        trial = {**inputs, **{name: scale * torch.randn_like(inputs[name]) for name in free}}
-        wide = {name: _widened(value) for name, value in copied(trial).items()}
-        pairs = zip(run(copied(trial)), run_in_f64(wide), strict=True)
-        return max(float((ours - exact).norm() / exact.norm()) for ours, exact in pairs if exact.is_floating_point())
-
-    return error_at(0.001) > 8 * max(error_at(1), 2**-24)
-
-
-def _widened(value: Any) -> Any:
-    return value.double() if isinstance(value, torch.Tensor) and value.is_floating_point() else value

@@ -13,6 +13,8 @@ from hone_worker.problem import Problem
 
 SETTING = re.compile(r"kernel|stride|pad|dilation|pool|window|patch|group", re.IGNORECASE)
 LARGEST_STEP = 256
+MOST_ELEMENTS_TO_RUN = 2**25
+MOST_FLOPS_TO_RUN = 2**33
 
 IS_SETTING = "a setting of the operator, by its name or its value of 1"
 IS_NO_EXTENT = "no argument's shape depends on it"
@@ -159,11 +161,24 @@ class Survey:
             raise StuckError(axis, IS_RIGID)
         self._require_effect(axis, start + sign * step)
 
-        below = range(step, start, step)
-        lowest = 0 if works(step, corner) else bisect.bisect_left(below, True, key=lambda size: works(size, corner))
+        def is_enough(size: int) -> bool:
+            return all(works(size, at) and self._really_runs({**at, axis: size}) for at in (corner, self.small))
+
+        lowest = 0 if is_enough(step) else bisect.bisect_left(range(step, start, step), True, key=is_enough)
         above = range(value + step, 2 * value + 1, step)
         count = len(above) if works(2 * value) else bisect.bisect_left(above, True, key=lambda size: not works(size))
         return Range(step + lowest * step, value + count * step, step)
+
+    def _really_runs(self, point: Point) -> bool:
+        """The meta device accepts sizes that real operators refuse, as where a convolution leaves nothing."""
+        planned = self.working_trace_at(point)
+        if planned.elements() > MOST_ELEMENTS_TO_RUN or sum(planned.flops.values()) > MOST_FLOPS_TO_RUN:
+            return True
+        try:
+            trace(self.problem, self.sizes_at(point), "cpu")
+        except Exception:
+            return False
+        return True
 
     def _formula(self, slot: Slot, place: int) -> Formula:
         def number(point: Point) -> int:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import torch
 
@@ -19,11 +19,6 @@ def is_weight(path: str, first: torch.Tensor, second: torch.Tensor) -> bool:
     `first` and `second` are its values in two models built from different seeds.
     """
     return first.is_floating_point() and (not torch.equal(first, second) or STATISTIC.search(path) is not None)
-
-
-def is_added_bias(path: str, ranks: Mapping[str, int]) -> bool:
-    """Any bias but that of a norm, whose weight is no matrix. `ranks` are those of all weights."""
-    return path.endswith("bias") and ranks.get(path.removesuffix("bias") + "weight") != 1
 
 
 def rule_for_weight(extents: Sequence[Formula], first: torch.Tensor, second: torch.Tensor) -> str:

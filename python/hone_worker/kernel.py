@@ -27,9 +27,11 @@ class Kernel:
     def __init__(self, name: str, module: ModuleType) -> None:
         self._name = name
         self._module = module
-        self._set_up_for: dict[str, int] | None = None
+        self._set_up_for: object = None
         self._compiled_for: dict[str, int] | None = None
-        self._model: Callable[[Values], Any] | None = None
+        self._models_for: dict[str, int] | None = None
+        self._models: dict[bool, Callable[[Values], Any]] = {}
+        """By whether they are widened."""
 
     def bind(self, described: bytes) -> Callable[[], bytes]:
         """Does all that is not timed, and returns the rest. That gives the JSON of what was returned and what ran."""
@@ -41,9 +43,12 @@ class Kernel:
             values["seed"] = ctypes.c_uint64.from_address(addresses[_SEED]).value
         if record["occasion"] == "first_timed":
             self._specialise(signature)
+        library.configure(signature)
         work, owed = self.plan(signature, values)
         if _SEED in values or _REASON in values:
             return partial(_run_routine, work, addresses.get(_REASON))
+        if signature.widened:
+            work = partial(library.in_f64, work)
         outputs = signature.outputs
         kept: list[Any] = []
 
@@ -54,7 +59,7 @@ class Kernel:
             if result is None and not owed:
                 return returned
             for output, value in pair_outputs(result, outputs, owed):
-                tensor, address = library.dense(value, output)
+                tensor, address = library.dense(library.as_f64(value) if signature.widened else value, output)
                 kept.append(tensor)
                 if address != addresses[output.name]:
                     returned[output.name] = address
@@ -67,13 +72,14 @@ class Kernel:
     def plan(self, signature: Signature, tensors: Values) -> tuple[Callable[[], Any], list[Argument]]:
         """The steps as one function, which returns what the last does, and the outputs that it must return."""
         scalars = {argument.name: argument.value for argument in signature.arguments if argument.shape is None}
-        values = {"nullptr": None, "stream": _current_stream(signature), **signature.axes, **scalars, **tensors}
-        if self._set_up_for != signature.axes:
-            self._model = None
+        stream = signature.stream if signature.device == "cuda" else None
+        values = {"nullptr": None, "stream": stream, **signature.axes, **scalars, **tensors}
+        setting = (signature.axes, scalars, stream, signature.widened)
+        if self._set_up_for != setting:
             for step in signature.steps:
                 if step.kind == "setup":
                     self._call_for(step, signature, values)[0]()
-            self._set_up_for = signature.axes
+            self._set_up_for = setting
         calls = [self._call_for(step, signature, values) for step in signature.steps if step.kind != "setup"]
         passed = {name for _, names in calls for name in names}
         owed = [output for output in signature.outputs if output.name not in passed]
@@ -100,23 +106,20 @@ class Kernel:
         return hasattr(self._module, "ModelNew") or hasattr(self._module, "Model")
 
     def _call_of_model(self, signature: Signature, values: Values) -> tuple[Callable[[], Any], list[str]]:
-        if self._model is None:
+        if self._models_for != signature.axes:
+            self._models_for, self._models = signature.axes, {}
+        if signature.widened not in self._models:
             from .module_kernel import adapt
 
-            self._model = adapt(self._module, signature)
+            self._models[signature.widened] = adapt(self._module, signature)
         inputs = {argument.name: values[argument.name] for argument in signature.arguments if argument.role != "out"}
-        return partial(self._model, inputs), list(inputs)
+        return partial(self._models[signature.widened], inputs), list(inputs)
 
     def _specialise(self, signature: Signature) -> None:
         """After the small sizes, `torch.compile` would serve a target with code for any size, or give up compiling."""
         if "torch._dynamo" in sys.modules and self._compiled_for != signature.axes:
             sys.modules["torch"].compiler.reset()
         self._compiled_for = signature.axes
-
-
-def _current_stream(signature: Signature) -> int | None:
-    """PyTorch's default stream, as the integer that libraries take."""
-    return 0 if signature.device == "cuda" else None
 
 
 def _run_routine(work: Callable[[], Any], reason_address: int | None) -> bytes:

@@ -40,6 +40,8 @@ def adapt(module: ModuleType, signature: Signature) -> Callable[[Mapping[str, An
             vars(module).update({name: getattr(problem.module, name) for name in _repeated_names(module, problem)})
             model = problem.build(model_class)
     model.to(signature.device)
+    if signature.widened:
+        model.double()
 
     binding = _binding_by_names(model, signature) if problem is None else Binding(**problem.module.hone_binding)
     shapes = {argument.name: argument.shape or () for argument in signature.arguments}

@@ -27,8 +27,6 @@ def start(settings_json: bytes) -> None:
     import torch
 
     torch.set_grad_enabled(False)
-    # Convolutions would otherwise round f32 to TF32, which few tasks allow. A kernel may turn it on again.
-    torch.backends.cudnn.allow_tf32 = False
     if settings["gpu"] < 0:
         return
     if not torch.cuda.is_available():

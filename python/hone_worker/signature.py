@@ -37,6 +37,12 @@ class Signature:
     index: int
     task_folder: Path
     steps: tuple[Step, ...]
+    tf32: bool
+    """The task's precision allows TF32."""
+    widened: bool
+    """Floating-point tensors are f64, whatever the task says."""
+    stream: int
+    """The CUDA stream on which to work. 0 is PyTorch's default."""
 
     @property
     def outputs(self) -> list[Argument]:
@@ -51,6 +57,9 @@ def read_signature(record: dict[str, Any]) -> Signature:
         index=record["index"],
         task_folder=Path(record["task_folder"]),
         steps=tuple(Step(**step) for step in record["steps"]),
+        tf32=record["tf32"],
+        widened=record["widened"],
+        stream=record.get("stream", 0),
     )
 
 

@@ -6,6 +6,7 @@ import ctypes
 import math
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 from . import dlpack
@@ -30,6 +31,18 @@ class Library(ABC):
     @abstractmethod
     def dense(self, value: Any, output: Argument) -> tuple[Any, int]:
         """The value in row-major order, and its address. It must be a plain tensor of the output's type and shape."""
+
+    @abstractmethod
+    def configure(self, signature: Signature) -> None:
+        """Applies the settings that a call is to run under."""
+
+    @abstractmethod
+    def in_f64(self, work: Callable[[], Any]) -> Any:
+        """Calls a reference that has been given f64 in place of its own types."""
+
+    @abstractmethod
+    def as_f64(self, value: Any) -> Any:
+        """What such a reference returned, in f64 if it is a floating-point tensor."""
 
 
 def library_for(signature: Signature) -> Library:
@@ -59,6 +72,19 @@ class PyTorch(Library):
         value = value.resolve_neg().contiguous()
         return value, value.data_ptr()
 
+    def configure(self, signature: Signature) -> None:
+        self._torch.backends.cudnn.allow_tf32 = signature.tf32
+        if signature.stream:
+            self._torch.cuda.set_stream(self._torch.cuda.ExternalStream(signature.stream))
+
+    def in_f64(self, work: Callable[[], Any]) -> Any:
+        from .widening import in_f64
+
+        return in_f64(work)
+
+    def as_f64(self, value: Any) -> Any:
+        return value.double() if isinstance(value, self._torch.Tensor) and value.is_floating_point() else value
+
 
 class Numpy(Library):
     """Types that numpy lacks arrive as their bits."""
@@ -84,6 +110,17 @@ class Numpy(Library):
         _require_like(value, output, self.dtype(output))
         value = self._numpy.ascontiguousarray(value)
         return value, value.ctypes.data
+
+    def configure(self, signature: Signature) -> None:
+        """numpy has no settings."""
+
+    def in_f64(self, work: Callable[[], Any]) -> Any:
+        """numpy promotes narrower operands by itself."""
+        return work()
+
+    def as_f64(self, value: Any) -> Any:
+        is_array = isinstance(value, self._numpy.ndarray | self._numpy.generic)
+        return value.astype("float64") if is_array and value.dtype.kind == "f" else value
 
 
 def _require_plain(value: Any, output: Argument, wanted: str, *plain: type) -> None:

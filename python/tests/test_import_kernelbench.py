@@ -22,6 +22,12 @@ LINEAR = Problem(
     "x: return F.relu(self.linear(x))",
     "in_features, out_features: self.linear = nn.Linear(in_features, out_features)",
 )
+CONVOLUTION_THEN_MINIMUM = Problem(
+    "batch_size = 4\nchannels = 3\ndepth = 24\nheight = 32",
+    "torch.rand(batch_size, channels, depth, height)",
+    "x: return torch.min(self.conv(x), dim=2)[0]",
+    "channels: self.conv = nn.Conv2d(channels, 8, 3)",
+)
 # It has the weights under other paths and in another order.
 LINEAR_BY_HAND = replace(
     LINEAR,
@@ -145,14 +151,20 @@ def test_inputs_keep_their_domains():
     assert imported(PROBLEMS["kl_divergence"])[0]["generate"] == "generate.py"
 
 
-def test_inputs_keep_one_scale_only_where_small_ones_drown():
+def test_inputs_get_every_distribution_even_where_a_bias_drowns_small_ones():
     inputs = imported(PROBLEMS["gemm_batch_norm"])[0]["inputs"]
-    assert [inputs[name] for name in ("x", "gemm_bias", "bn_bias")] == [
-        "normal(0, 1)",
-        "normal(0, 0.01)",
-        "normal(0, 0.5)",
-    ]
-    assert "x" not in imported(LINEAR)[0]["inputs"]
+    assert "x" not in inputs
+    assert inputs["gemm_bias"] == "normal(0, 0.5)"
+
+
+def test_an_f32_convolution_allows_tf32_and_a_product_does_not():
+    assert imported(CONVOLUTION_THEN_MINIMUM)[0]["precision"] == "tf32"
+    assert "precision" not in imported(LINEAR)[0]
+
+
+def test_no_axis_starts_where_only_the_meta_device_runs():
+    axes = imported(CONVOLUTION_THEN_MINIMUM)[0]["axes"]
+    assert [axes[name]["min"] for name in ("depth", "height")] == [3, 3]
 
 
 def test_sizes_that_a_loop_derives_follow_the_axes():
@@ -228,7 +240,7 @@ def bound(folder, solution, sizes):
     batch, inner, outer = sizes.values()
     shapes = {"x": (batch, inner), "linear_weight": (outer, inner), "linear_bias": (outer,)}
     arguments = tuple(Argument(name, "in", "f32", shape) for name, shape in shapes.items())
-    run = adapt(module, Signature(arguments, sizes, "cpu", 0, folder, ()))
+    run = adapt(module, Signature(arguments, sizes, "cpu", 0, folder, (), tf32=False, widened=False, stream=0))
     return run, {name: torch.randn(shape) for name, shape in shapes.items()}
 
 

@@ -60,11 +60,11 @@ std::string obstacle_to(const Action& launch, const Symbol& function, const Devi
 }  // namespace
 
 Binding::Binding(const Task& task, const Kernel& kernel, const Params& params, const Shape& shape,
-                 const DeviceInfo& device)
+                 const DeviceInfo& device, const Scope& scalars)
     : task_(task),
       kernel_(kernel),
       device_(device),
-      scope_(kernel_scope(task, kernel, params, shape, device.processors)),
+      scope_(kernel_scope(task, kernel, params, shape, device.processors, scalars)),
       macros_(params),
       architecture_(device.architecture + (kernel.architecture ? kernel.architecture->suffix : "")) {
   for (const Definition& definition : kernel.definitions) {
@@ -92,7 +92,7 @@ BuildJob Binding::build_job() const {
 std::string Binding::launch_obstacle(const Binary* binary) const {
   for (std::size_t i = 0; i < kernel_.steps.size(); ++i) {
     const Step& step = kernel_.steps[i];
-    if (step.kind != Step::Kind::launch) continue;
+    if (step.kind != Step::Kind::launch || is_idle(step)) continue;
     Action launch;
     size_launch(step, launch);
     const std::string obstacle = obstacle_to(launch, binary != nullptr ? binary->symbols.at(i) : Symbol(), device_);
@@ -105,7 +105,8 @@ std::vector<Action> Binding::actions(const Binary& binary, const Strings& buffer
                                      const std::vector<std::size_t>& sizes) const {
   std::vector<Action> actions;
   for (const Step& step : kernel_.steps) {
-    Action action{.kind = step.kind, .symbol = actions.size()};
+    if (is_idle(step)) continue;
+    Action action{.kind = step.kind, .symbol = static_cast<std::size_t>(&step - kernel_.steps.data())};
     const std::vector<Parameter>& parameters = binary.symbols.at(action.symbol).parameters;
     if (parameters.size() != step.arguments.size()) {
       throw BadInput(step.where, "{} passes {}, but {} takes {}", verb_of(step),
@@ -118,6 +119,18 @@ std::vector<Action> Binding::actions(const Binary& binary, const Strings& buffer
     actions.push_back(action);
   }
   return actions;
+}
+
+/// Where a tensor is empty, a launch may have no threads and a `zero` no bytes. Drivers refuse both.
+bool Binding::is_idle(const Step& step) const {
+  const auto is_empty = [&](const Argument& argument) { return element_count(argument, scope_) == 0; };
+  if (std::ranges::none_of(task_.arguments, is_empty)) return false;
+  if (!calls_function(step)) {
+    const Argument* tensor = find_named(task_.arguments, step.arguments[0].text());
+    return tensor != nullptr && is_empty(*tensor);
+  }
+  const auto is_zero = [&](const Expression& size) { return size.integer(scope_) == 0; };
+  return std::ranges::any_of(step.grid, is_zero) || std::ranges::any_of(step.block, is_zero);
 }
 
 bool Binding::is_pointer(const Expression& argument) const {

@@ -14,7 +14,9 @@ namespace hone {
 class Binding {
  public:
   /// The task, the kernel and the device must outlive it. Here and below, a fault in the kernel's lines is a `BadInput`.
-  Binding(const Task& task, const Kernel& kernel, const Params& params, const Shape& shape, const DeviceInfo& device);
+  /// For `scalars`, see `Task::scope_at`.
+  Binding(const Task& task, const Kernel& kernel, const Params& params, const Shape& shape, const DeviceInfo& device,
+          const Scope& scalars = {});
 
   const Scope& scope() const { return scope_; }
 
@@ -32,6 +34,7 @@ class Binding {
                               const std::vector<std::size_t>& sizes) const;
 
  private:
+  bool is_idle(const Step& step) const;
   bool is_pointer(const Expression& argument) const;
   Parameter natural_parameter(const Expression& argument) const;
   Operand operand(const Step& step, std::size_t place, const Parameter& parameter, const Strings& buffers) const;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -7,7 +9,9 @@
 #include <string>
 #include <variant>
 
-#include "backend/sweeps.hpp"
+#include "backend/sweeps/compare.hpp"
+#include "backend/sweeps/draw.hpp"
+#include "backend/sweeps/tolerance.hpp"
 #include "base/descriptor.hpp"
 #include "base/text.hpp"
 
@@ -58,8 +62,15 @@ class Block {
   Descriptor descriptor;
 };
 
+/// Memory that a worker has allocated for itself.
+struct Remote {
+  /// In the worker's process; or, with a handle, from the start of the allocation that this names.
+  std::uint64_t address = 0;
+  std::vector<std::uint8_t> handle;
+};
+
 using Sweep =
-    std::variant<Fill, Convert, Survey, AddSensitivity, ScaleSensitivity, AddNoise, AddMargin, Compare, Inspect>;
+    std::variant<Fill, Plant, Convert, Perturb, Survey, AddSensitivity, ScaleSensitivity, AddNoise, AddSteps, Compare, Inspect>;
 
 /// The judge's side of a device. Operations take effect in order, but perhaps only by the next `settle`.
 /// Failures are `MachineFault`s.
@@ -81,6 +92,10 @@ class Device {
   virtual void copy(std::byte* to, const std::byte* from, std::size_t size) = 0;
   virtual void upload(std::byte* to, const void* from, std::size_t size) = 0;
   virtual void download(void* to, const std::byte* from, std::size_t size) = 0;
+
+  /// Copies out of a worker that is stopped. False if it has no such memory.
+  virtual bool fetch(std::byte* to, pid_t worker, const Remote& from, std::size_t size) = 0;
+
   virtual Tally sweep(const Sweep& sweep, std::uint64_t items) = 0;
 
   /// Finishes all work, so that a worker may start.

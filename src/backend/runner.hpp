@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <vector>
 
@@ -58,12 +59,20 @@ struct Placed {
   bool writable = false;
   /// The block that holds it. Null for an exact copy, which has no slack.
   const Block* block = nullptr;
+  /// If each repeat of the call has an array of its own, the bytes from one to the next.
+  std::size_t stride = 0;
+};
+
+/// A tensor that a Python kernel returned, which the judge must copy into one of the call's buffers.
+struct Returned {
+  std::size_t buffer = 0;
+  std::size_t repeat = 0;
+  Remote from;
 };
 
 /// What the last run of a Python kernel left behind.
 struct Traces {
-  /// For each buffer, the address in the worker's own memory of a result that the judge must copy into it, or 0.
-  std::vector<std::uint64_t> returned;
+  std::vector<Returned> returned;
   /// The names of the device kernels, or on a CPU of PyTorch's operators.
   Strings ran;
 };
@@ -74,7 +83,7 @@ class Module {
   virtual ~Module() = default;
 
   /// A Python kernel learns its arguments ahead of the runs that use them.
-  virtual void bind(const std::string& /*signature*/, const std::vector<Placed>& /*buffers*/) {}
+  virtual void bind(const std::string& /*signature*/, const std::vector<Placed>& /*buffers*/, std::size_t /*repeats*/, std::uint64_t /*stream*/) {}
 
   /// Performs the actions and waits for all work that they started. Returns the microseconds that they took.
   virtual double run(std::vector<Action>& actions, Clocking clocking) = 0;
@@ -100,8 +109,14 @@ class Runner {
   /// As `Module::run`, for host code that is in no binary. Adds the device kernels that it saw to `ran`.
   virtual double clock(const std::function<void()>& work, Clocking clocking, Strings& ran);
 
-  /// Fills the buffer from elsewhere on the device. False where that is left to the judge.
-  virtual bool deliver(const Placed& /*to*/, std::uint64_t /*from*/) { return false; }
+  /// Fills a buffer from a tensor at the address `from`, or returns where the judge can fetch that. In a series that
+  /// the judge times, the copy is its job, since it is no part of the kernel.
+  virtual std::optional<Remote> deliver(const Placed& /*to*/, std::uint64_t from) { return Remote{from}; }
+
+  /// Makes later runs like calls in a busy program, to show whether a kernel orders its work on its stream. That no
+  /// longer waits for the default stream; the inputs arrive on it, late; and the outputs are read on it alone. The
+  /// buffers' addresses change to those that the kernel must get. Returns the stream.
+  virtual std::uint64_t delay_inputs(std::vector<Placed>& /*buffers*/) { return 0; }
 
   /// Called before and after each run, for a device that `copies`. The second throws `KernelFailure` for the stray
   /// writes that a mapping would have stopped.

@@ -59,7 +59,7 @@ class SecondLook {
   void take(KernelChange& change, const KernelRef& kernel) const {
     const DeviceInfo& device = assignment_.device_for(*kernel);
     Request request = assignment_.request_on(device);
-    request.sanitize = request.energy = false;
+    request.sanitize = request.thorough = request.energy = false;
     std::erase_if(request.targets, [&](const Target& target) {
       const auto found = std::ranges::find(change.shapes, target.shape, &ShapeChange::axes);
       return found == change.shapes.end() || !is_slower(found->speedup);

@@ -14,6 +14,7 @@ namespace {
 RunId judge_on(const DeviceInfo& device, Session& session, const Assignment& assignment, Judgement& judgement) {
   Request request = assignment.request_on(device);
   request.timed = session.options.command == "bench";
+  request.thorough = !session.options.quick;
   std::vector<std::size_t> places;
   for (std::size_t i = 0; i < assignment.kernels.size(); ++i) {
     if (assignment.device_for(*assignment.kernels[i]).id != device.id) continue;
@@ -21,7 +22,7 @@ RunId judge_on(const DeviceInfo& device, Session& session, const Assignment& ass
     request.candidates.push_back({assignment.kernels[i]});
   }
   if (request.timed) {
-    for (const KernelRef& baseline : assignment.baselines_on(device)) request.candidates.push_back({baseline});
+    for (const KernelRef& baseline : assignment.baselines_on(device)) request.candidates.push_back({.kernel = baseline, .is_baseline = true});
   }
 
   const RunId run = session.store.begin_run(session.options.command, *assignment.task, device, assignment.seed);
@@ -65,13 +66,17 @@ int run_check_or_bench(Session& session, const std::string& against) {
   return std::max(exit_status_for(judgement.results), is_slower ? 1 : 0);
 }
 
+Flag quick_flag(Options& options) {
+  return switch_flag("--quick", "On a GPU, leave out the race check and the largest tensors", options.quick);
+}
+
 }  // namespace
 
 Subcommand check_command(Options& options) {
   return {.name = "check",
           .help = "Say whether kernels are right",
           .examples = {"hone check softmax mine.cu"},
-          .flags = judging_flags(options),
+          .flags = joined({judging_flags(options), {quick_flag(options)}}),
           .run = [](Session& session) { return run_check_or_bench(session, ""); }};
 }
 
@@ -88,7 +93,7 @@ Subcommand bench_command(Options& options) {
           .help = "Check kernels, then time them",
           .examples = {"hone bench sgemm plain.cu mine.cu --shape m=512,n=512,k=4096",
                        "hone bench sgemm mine.cu --against last"},
-          .flags = joined({judging_flags(options), timing_flags(options), {against_flag}}),
+          .flags = joined({judging_flags(options), timing_flags(options), {quick_flag(options), against_flag}}),
           .run = [against](Session& session) { return run_check_or_bench(session, *against); }};
 }
 

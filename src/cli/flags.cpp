@@ -90,7 +90,7 @@ FlagList device_flags(Options& options) {
 FlagList safety_flags(Options& options) {
   return {
       time_flag("--timeout", "For one run of a kernel (default: 30s)", options.timeout_s),
-      switch_flag("--sanitize", "Also run compute-sanitizer", options.sanitize),
+      switch_flag("--sanitize", "Run every tool of the sanitizer", options.sanitize),
       switch_flag("--own-kernels-only", "A Python kernel must not have a library compute for it",
                   options.own_kernels_only),
       list_flag("--allow-read", "PATH", "Lets compilers and kernels read it; repeatable", options.allow_read),

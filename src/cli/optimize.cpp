@@ -10,6 +10,7 @@
 #include "report/out_folder.hpp"
 #include "store/archive.hpp"
 #include "task/bake.hpp"
+#include "task/withheld.hpp"
 
 namespace hone {
 namespace {
@@ -81,7 +82,8 @@ OptimizeSummary optimize_once(Session& session, const Assignment& assignment, co
   const Stopwatch stopwatch;
   const DeviceInfo& device = assignment.first_device();
   const RunId run = begin_or_resume(session, command, kernels, device, request);
-  const EvaluatorSettings settings = session.evaluator_settings(request.task->folder);
+  EvaluatorSettings settings = session.evaluator_settings(request.task->folder);
+  if (session.options.rewrites()) append(settings.access.hidden, withheld_files(*request.task, false));
   OptimizeSummary summary{.heading = {request.task->name, {device}, request.seed}, .run = run};
   Evaluator evaluator(device, session.store, run, settings);
   soften_first_interrupt();

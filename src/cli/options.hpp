@@ -24,6 +24,7 @@ struct Options {
   bool json = false;
   bool verbose = false;
   bool sanitize = false;
+  bool quick = false;
   bool own_kernels_only = false;
   bool warm = false;
   bool energy = false;

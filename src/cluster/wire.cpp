@@ -26,9 +26,9 @@ struct Members;
     }                                                        \
   }
 
-HONE_TRAVELS(Request, task, candidates, targets, depth, seed, timed, warm, energy, sanitize, own_kernels_only,
+HONE_TRAVELS(Request, task, candidates, targets, depth, seed, timed, warm, energy, sanitize, thorough, own_kernels_only,
              with_limit, cutoffs_us, timeout_s);
-HONE_TRAVELS(Candidate, kernel, params);
+HONE_TRAVELS(Candidate, kernel, params, is_baseline);
 HONE_TRAVELS(Target, shape, name, weight, on, where);
 HONE_TRAVELS(Location, file, line);
 

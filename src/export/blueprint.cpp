@@ -73,7 +73,7 @@ Strings pinned_scalars(const Shipment& shipment) {
   Strings pinned;
   for (auto scalar = task.arguments.rbegin(); scalar != task.arguments.rend(); ++scalar) {
     const bool follows_sizes = is_integer_scalar(task, scalar->name) && !scalar->value.names().empty();
-    if (scalar->is_tensor() || !(follows_sizes || contains(mentioned, scalar->name))) continue;
+    if (scalar->is_tensor() || !(scalar->is_const || follows_sizes || contains(mentioned, scalar->name))) continue;
     pinned.push_back(scalar->name);
     append(mentioned, scalar->value.names());
   }

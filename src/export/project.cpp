@@ -21,9 +21,10 @@ std::string argument_line(const Blueprint& blueprint, const Argument& argument) 
   }
   std::string line = to_string(argument.type) + ' ' + name;
   if (find_named(blueprint.task.axes, argument.name) != nullptr) return line;
-  return fmt::format("{}, which {} {}", line,
-                     contains(blueprint.pinned, argument.name) ? "must be" : "was checked only as",
-                     argument.value.text());
+  const char* relation = contains(blueprint.pinned, argument.name) ? "must be"
+                         : is_floating(argument.type)              ? "was timed as"
+                                                                   : "was checked only as";
+  return fmt::format("{}, which {} {}", line, relation, argument.value.text());
 }
 
 std::string axis_line(const Axis& axis) {

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "judge/exam.hpp"
+#include "judge/depths.hpp"
+#include "judge/explain.hpp"
 #include "judge/own_kernels.hpp"
 #include "judge/patience.hpp"
+#include "judge/sizes.hpp"
 
 namespace hone {
 namespace {
@@ -43,6 +45,7 @@ std::variant<Program, Rejection> admit(const Request& request, const Candidate& 
 
 Contestant::Contestant(const Request& request, const Candidate& candidate, Site& site)
     : result{.kernel = candidate.kernel->name, .params = candidate.params.value_or(Params()), .device = site.info().id},
+      is_baseline(candidate.is_baseline),
       request_(request),
       site_(site) {
   std::variant<Program, Rejection> admitted = admit(request, candidate, site.info(), site.builders());
@@ -81,15 +84,31 @@ Attempt Contestant::attempt(Frame& frame, const CaseRef& inputs, int turn, Clock
   }
 }
 
+/// No two live frames share a block.
+bool Contestant::is_bound_to(const Buffers& tensors, const Scope& scalars) const {
+  return call_ && call_->buffers.front().block == tensors.front().block && bound_scalars_ == scalars;
+}
+
+std::optional<Rejection> Contestant::bind(const Shape& shape, const Buffers& tensors, const Scope& scalars) {
+  call_.reset();
+  std::variant<Call, Rejection> bound = program().call_at(shape, tensors, site_.kernel_arena(), scalars);
+  if (const auto* rejection = std::get_if<Rejection>(&bound)) return *rejection;
+  Call& call = call_.emplace(std::get<Call>(std::move(bound)));
+  bound_scalars_ = scalars;
+  call.delays_inputs = delays_inputs_;
+  if (delays_inputs_) call.setting += " on another stream";
+  return std::nullopt;
+}
+
+void Contestant::delay_inputs() {
+  delays_inputs_ = true;
+  call_.reset();
+}
+
 Attempt Contestant::attempt_once(Frame& frame, const CaseRef& inputs, int turn, Clocking clocking, double timeout_s) {
-  // No two live frames share a block.
-  const bool is_new = !call_ || call_->buffers.front().block != frame.tensors().front().block;
-  if (is_new) {
-    call_.reset();
-    std::variant<Call, Rejection> bound = program().call_at(frame.shape(), frame.tensors(), site_.kernel_arena());
-    if (const auto* rejection = std::get_if<Rejection>(&bound)) return {{*rejection}};
-    call_ = std::get<Call>(std::move(bound));
-  }
+  const bool is_new = !is_bound_to(frame.tensors(), inputs->scalars);
+  if (const auto rejection = is_new ? bind(frame.shape(), frame.tensors(), inputs->scalars) : std::nullopt)
+    return {{rejection}};
   const bool has_worker = worker_ && worker_->alive();
   if (!has_worker) worker_ = site_.worker_for(runs_host_code(), program().runtime());
   const bool is_debut = (is_new || !has_worker) && program().runtime() != Runtime::native;
@@ -99,6 +118,7 @@ Attempt Contestant::attempt_once(Frame& frame, const CaseRef& inputs, int turn, 
   frame.stage(inputs, call_->buffers, turn);
   const Outcome outcome = site_.run(*worker_, *call_, clocking, allowed_s);
   call_->occasion = is_debut && !site_.info().is_gpu ? Call::Occasion::later : Call::Occasion::repeat;
+  if (!is_debut) seconds_run += 1e-6 * outcome.round_trip_us;
   if (outcome.rejection) return {{outcome.rejection}};
   if (const std::optional<Rejection> rejection = note_what_ran(outcome.traces.ran)) return {{rejection}};
   Attempt attempt{frame.examine(call_->buffers, runs_host_code()), std::max(outcome.time_us, 1e-3),
@@ -107,6 +127,18 @@ Attempt Contestant::attempt_once(Frame& frame, const CaseRef& inputs, int turn, 
   if (is_debut && clocking != Clocking::none && !attempt.rejection)
     return attempt_once(frame, inputs, turn, clocking, timeout_s);
   return attempt;
+}
+
+Outcome Contestant::run_series(const Shape& shape, const Buffers& tensors, std::size_t repeats, double timeout_s) {
+  if (const auto rejection = is_bound_to(tensors, {}) ? std::nullopt : bind(shape, tensors, {})) return {rejection};
+  Call& call = call_.value();
+  call.repeats = repeats;
+  timeout_s = program().first_timeout(timeout_s);
+  if (const std::optional<Rejection> rejection = worker_->prepare(call, timeout_s)) return {rejection};
+  call.occasion = Call::Occasion::repeat;
+  Outcome outcome = site_.run_series(*worker_, call, timeout_s);
+  if (!outcome.rejection) outcome.rejection = note_what_ran(outcome.traces.ran);
+  return outcome;
 }
 
 std::optional<Rejection> Contestant::note_what_ran(const Strings& names) {
@@ -143,6 +175,15 @@ void Contestant::settle_blame(Rejection& rejection) {
 }
 
 void Contestant::observe(const Case& inputs, const Attempt& attempt) {
+  if (!contains(shapes_passed, inputs.shape)) shapes_passed.push_back(inputs.shape);
+  seconds_per_work = std::min(seconds_per_work, 1e-6 * attempt.round_trip_us / work_at(*request_.task, inputs.shape));
+  if (attempt.errors && !is_advisory(*request_.task, *inputs.distribution)) {
+    const double share = attempt.errors->of_allowed;
+    const bool is_ordinary = inputs.distribution == &mildest();
+    if (!result.errors) result.errors.emplace();
+    result.errors->merge(is_ordinary ? *attempt.errors : Errors{.of_allowed = share});
+    if (share > closest.share_of_allowed) closest = {inputs.shape, inputs.distribution, share};
+  }
   const auto [seed, digest] = std::exchange(last_seed_and_digest_, {inputs.seed, attempt.digest});
   if (seed != inputs.seed) return;
   result.repeatable = result.repeatable.value_or(true) && digest == attempt.digest;
@@ -163,10 +204,10 @@ void Contestant::reject(const Rejection& rejection) {
 void Contestant::reject(const Attempt& attempt, const Case& inputs) {
   reject(attempt.rejection.value());
   if (result.verdict == Verdict::error || result.verdict == Verdict::unsupported) return;
-  result.reason += fmt::format("{}{} on {} inputs", inputs.shape.empty() ? "" : ", at ", to_string(inputs.shape),
-                               inputs.distribution->name);
+  result.reason += ", " + describe_inputs(inputs);
   if (!attempt.rounding.empty()) result.reason += "; " + attempt.rounding;
   result.failure = {inputs.shape, inputs.distribution->name, request_.seed, attempt.mismatch};
+  result.errors = attempt.errors;
 }
 
 }  // namespace hone

@@ -21,6 +21,20 @@ class Contestant {
   Contestant(const Request& request, const Candidate& candidate, Site& site);
 
   Result result;
+  const bool is_baseline;
+
+  /// The shapes at which it has been right, and the time that its runs have taken.
+  std::vector<Shape> shapes_passed;
+  double seconds_run = 0;
+  /// Its time for each unit of `work_at`, at the shape that suited it best.
+  double seconds_per_work = infinity();
+
+  /// The inputs on which it came closest to its allowed error.
+  struct Closest {
+    Shape shape;
+    const Distribution* distribution = nullptr;
+    double share_of_allowed = 0;
+  } closest;
 
   bool standing() const { return result.passed() && !retired_; }
 
@@ -37,11 +51,18 @@ class Contestant {
   /// Runs the kernel and judges the run, leaving the result alone. Faults of the machine are retried.
   Attempt attempt(Frame& frame, const CaseRef& inputs, int turn, Clocking clocking, double timeout_s);
 
+  /// Runs the kernel once on each set of arrays in `tensors`, back to back, and gives the whole the judge's own time. The
+  /// outputs are not judged. Later series with the same tensors find the kernel still bound to them.
+  Outcome run_series(const Shape& shape, const Buffers& tensors, std::size_t repeats, double timeout_s);
+
+  /// From now on, a kernel that takes a stream gets its inputs late. See `Runner::delay_inputs`.
+  void delay_inputs();
+
   /// The device's energy for one call of many made back to back, which is about `time_us` long. The outputs of such a
   /// series cannot be judged. Nothing if the device cannot tell, or the series failed.
   std::optional<double> joules_per_call(Frame& frame, const CaseRef& inputs, double time_us);
 
-  /// Notes whether a run on the same inputs as the one before gave the same bits.
+  /// Takes note of a run that was not rejected: its errors, and whether a repeat gave the same bits.
   void observe(const Case& inputs, const Attempt& attempt);
 
   void reject(const Rejection& rejection);
@@ -52,8 +73,13 @@ class Contestant {
   /// Lets go of the memory of the last shape.
   void leave_frame() { call_.reset(); }
 
+  /// Whether it accepts the case's shape and scalars.
+  bool accepts(const Case& set) { return program().excludes(set.shape, set.scalars) == nullptr; }
+
  private:
   Attempt attempt_once(Frame& frame, const CaseRef& inputs, int turn, Clocking clocking, double timeout_s);
+  std::optional<Rejection> bind(const Shape& shape, const Buffers& tensors, const Scope& scalars);
+  bool is_bound_to(const Buffers& tensors, const Scope& scalars) const;
   std::optional<Rejection> note_what_ran(const Strings& names);
   void settle_blame(Rejection& rejection);
 
@@ -62,6 +88,8 @@ class Contestant {
   std::optional<Program> program_;
   std::shared_ptr<Worker> worker_;
   std::optional<Call> call_;
+  Scope bound_scalars_;
+  bool delays_inputs_ = false;
   bool retired_ = false;
   std::pair<std::uint64_t, Bits> last_seed_and_digest_;
 };

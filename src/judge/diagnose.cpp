@@ -11,14 +11,22 @@ namespace {
 
 constexpr double kSecondsToShrink = 2;
 
+/// A run on other inputs than those that failed.
+struct Retry {
+  Attempt attempt;
+  CaseRef set;
+};
+
 /// Nothing if the kernel or the reference cannot take these inputs.
-std::optional<Attempt> try_at(Exam& exam, Contestant& contestant, const Shape& shape,
-                              const Distribution& distribution) {
-  if (!exam.oracle.knows(shape) || contestant.program().excludes(shape) != nullptr) return std::nullopt;
+std::optional<Retry> try_at(Exam& exam, Contestant& contestant, const Shape& shape, const Distribution& distribution) {
+  if (!exam.oracle.knows(shape) || contestant.program().excludes(shape) != nullptr || !exam.oracle.draws(distribution))
+    return std::nullopt;
   const CaseRef set = exam.oracle.case_at(shape, distribution);
-  if (set->dropped) return std::nullopt;
+  exam.oracle.done_with(shape);
+  if (set->dropped || !contestant.accepts(*set)) return std::nullopt;
   Frame frame(exam.site, exam.oracle, shape);
-  return contestant.attempt(frame, set, 0, Clocking::none, std::min(exam.request.timeout_s, kSecondsToShrink));
+  const double timeout_s = std::min(exam.request.timeout_s, kSecondsToShrink);
+  return Retry{contestant.attempt(frame, set, 0, Clocking::none, timeout_s), set};
 }
 
 /// The size of the errors shows only in many elements, so a failure in few is looked at once more, in more.
@@ -26,10 +34,10 @@ std::string rounding_behind(Exam& exam, Contestant& contestant, const Attempt& a
   if (!attempt.mismatch || attempt.mismatch->element_count >= kFewestForRounding) return attempt.rounding;
   const Task& task = *exam.request.task;
   const Argument& output = *find_named(task.arguments, attempt.mismatch->output);
-  for (const Shape& shape : battery_of(task, exam.request.targets.front().shape, 0).shapes) {
+  for (const Shape& shape : battery_of(task, exam.request.targets.front().shape, 0)) {
     if (element_count(output, task.scope_at(shape)) < 4 * kFewestForRounding) continue;
-    if (const std::optional<Attempt> wider = try_at(exam, contestant, shape, distributions().front()))
-      return wider->rounding;
+    if (const std::optional<Retry> wider = try_at(exam, contestant, shape, mildest()))
+      return wider->attempt.rounding;
   }
   return "";
 }
@@ -41,20 +49,23 @@ void reject_with_diagnosis(Exam& exam, Contestant& contestant, Attempt attempt, 
   // A crash on any other device than the host costs a new context each time.
   const bool is_cheap = verdict == Verdict::wrong || verdict == Verdict::violation ||
                         (verdict == Verdict::crash && exam.site.info().is_host());
-  if (exam.request.depth == Depth::screen || !is_cheap) return contestant.reject(attempt, inputs);
+  if (!exam.diagnoses || !is_cheap) return contestant.reject(attempt, inputs);
 
   const std::string rounding = rounding_behind(exam, contestant, attempt);
-  Case smallest{.shape = inputs.shape, .distribution = inputs.distribution};
+  Case smallest{.shape = inputs.shape, .distribution = inputs.distribution, .scalars = inputs.scalars};
   const Stopwatch stopwatch;
   const auto fails_too = [&](const Shape& shape) {
     if (stopwatch.seconds() > kSecondsToShrink) return false;
-    const std::optional<Attempt> smaller = try_at(exam, contestant, shape, *inputs.distribution);
-    if (!smaller || !smaller->rejection || smaller->rejection->verdict != verdict) return false;
-    attempt = *smaller;
+    const std::optional<Retry> smaller = try_at(exam, contestant, shape, *inputs.distribution);
+    if (!smaller || !smaller->attempt.rejection || smaller->attempt.rejection->verdict != verdict) return false;
+    attempt = smaller->attempt;
     smallest.shape = shape;
+    smallest.scalars = smaller->set->scalars;
     return true;
   };
-  while (std::ranges::any_of(smaller_shapes(*exam.request.task, smallest.shape), fails_too)) {
+  // Each try at a huge shape takes as long as all that shrinking may.
+  while (work_at(*exam.request.task, smallest.shape) < 0x1p31 &&
+         std::ranges::any_of(smaller_shapes(*exam.request.task, smallest.shape), fails_too)) {
   }
   attempt.rounding = rounding;
   contestant.reject(attempt, smallest);

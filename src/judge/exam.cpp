@@ -3,12 +3,20 @@
 #include <algorithm>
 
 #include "judge/diagnose.hpp"
+#include "judge/explain.hpp"
+#include "judge/sizes.hpp"
 
 namespace hone {
+namespace {
+
+const std::string kDiffersOnNan =
+    "it differs from the reference where inputs hold NaN or infinities, which counts only with `nan = \"match\"`";
+
+}  // namespace
 
 Exam::Exam(const Request& request, const std::vector<Candidate>& candidates, Site& site, Oracle& oracle,
            Ceilings& ceilings, OnProgress on_progress)
-    : request(request), site(site), oracle(oracle), ceilings(ceilings), progress(std::move(on_progress)) {
+    : request(request), site(site), oracle(oracle), ceilings(ceilings), diagnoses(request.depth != Depth::screen), progress(std::move(on_progress)) {
   for (const Candidate& candidate : candidates) contestants.emplace_back(request, candidate, site);
 }
 
@@ -21,44 +29,69 @@ std::vector<Contestant*> Exam::field(const std::optional<Shape>& shape) {
   return standing;
 }
 
-void Exam::check(const Shape& shape, const std::vector<const Distribution*>& drawn) {
-  if (field(shape).empty() || !oracle.knows(shape)) return;
-  std::vector<CaseRef> sets;
+void Exam::check(const Shape& shape, const std::vector<const Distribution*>& drawn) { check(shape, drawn, field(shape)); }
+
+void Exam::check(const Shape& shape, const std::vector<const Distribution*>& drawn,
+                 const std::vector<Contestant*>& chosen, int ordinal) {
+  if (chosen.empty() || !oracle.knows(shape)) return;
+  const bool is_small = work_at(*request.task, shape) <= kModerateWork;
+  std::optional<Frame> frame;
+  std::size_t used = 0;
   for (const Distribution* distribution : drawn) {
-    const CaseRef set = oracle.case_at(shape, *distribution);
-    set->dropped ? add_once(dropped, distribution->name) : sets.push_back(set);
+    if (std::ranges::none_of(chosen, &Contestant::standing) || !oracle.draws(*distribution)) continue;
+    const CaseRef set = oracle.case_at(shape, *distribution, ordinal);
+    if (!set->dropped) {
+      if (!frame) frame.emplace(site, oracle, shape);
+      check_on(*frame, set, chosen, ++used == 1 && is_small && request.depth != Depth::screen ? 2 : 1);
+    }
+    if (set->dropped || set->partial) add_once(overflowed, distribution->name);
   }
-  if (!sets.empty()) check(sets);
+  if (used > 0) leave(shape, used);
 }
 
 void Exam::check(const std::vector<CaseRef>& sets) {
   const Shape& shape = sets.front()->shape;
   Frame frame(site, oracle, shape);
-  for (const CaseRef& set : sets) {
-    for (Contestant* contestant : field(shape)) {
-      const int turns = set == sets.front() && request.depth != Depth::screen ? 2 : 1;
-      for (int turn = 0; turn < turns && contestant->standing(); ++turn) {
-        const Attempt attempt = contestant->attempt(frame, set, turn, Clocking::none, request.timeout_s);
-        attempt.rejection ? reject_with_diagnosis(*this, *contestant, attempt, *set)
-                          : contestant->observe(*set, attempt);
+  for (const CaseRef& set : sets) check_on(frame, set, field(shape), set == sets.front() ? 2 : 1);
+  leave(shape, sets.size());
+}
+
+void Exam::check_on(Frame& frame, const CaseRef& set, const std::vector<Contestant*>& chosen, int turns) {
+  for (Contestant* contestant : chosen) {
+    for (int turn = 0; turn < turns && contestant->standing() && contestant->accepts(*set); ++turn) {
+      const Attempt attempt = contestant->attempt(frame, set, turn, Clocking::none, request.timeout_s);
+      if (!attempt.rejection) {
+        contestant->observe(*set, attempt);
+      } else if (attempt.rejection->verdict == Verdict::wrong && is_advisory(*request.task, *set->distribution)) {
+        add_once(contestant->result.notes, kDiffersOnNan);
+      } else {
+        reject_with_diagnosis(*this, *contestant, attempt, *set);
       }
     }
   }
-  leave(shape, sets.size());
 }
 
 Course Exam::course_at(const Shape& shape, int fewest, int most, double seconds) {
   const double needed = oracle.bytes_needed(shape, fewest);
-  const auto is_usable = [&](const Distribution& distribution) {
-    return !oracle.case_at(shape, distribution)->dropped;
+  // Later sets keep the stated scalars.
+  const auto first_ordinal = [](const Distribution& distribution) { return &distribution == &mildest() ? 0 : 1; };
+  const auto completed = [this, shape](const Distribution& distribution, int ordinal) {
+    const CaseRef set = oracle.case_at(shape, distribution, ordinal);
+    oracle.derive_terms(*set);
+    return set;
   };
   if (!oracle.holds(shape) && !oracle.make_room(needed)) {
     throw OutOfMemory(fmt::format("{} needs {}, but only {} of the memory of {} is free", to_string(shape),
                                   format_bytes(needed), format_bytes(static_cast<double>(site.device().free_bytes())),
                                   site.info().id));
   }
-  const auto mildest = std::ranges::find_if(distributions(), is_usable);
-  if (mildest == distributions().end()) {
+  const Distribution* chosen = nullptr;
+  for (const Distribution& distribution : smooth_distributions()) {
+    const CaseRef set = completed(distribution, first_ordinal(distribution));
+    if (!set->dropped && (chosen == nullptr || !set->partial)) chosen = &distribution;
+    if (!set->dropped && !set->partial) break;
+  }
+  if (chosen == nullptr) {
     throw BadInput(request.task->where,
                    "at {}, the reference overflows or gives no finite result on any distribution; give the task "
                    "[inputs] on which it does not",
@@ -66,9 +99,9 @@ Course Exam::course_at(const Shape& shape, int fewest, int most, double seconds)
   }
 
   Course course;
-  course.new_set = [this, shape, &distribution = *mildest, ordinal = std::make_shared<int>(0)]() -> CaseRef {
+  course.new_set = [completed, chosen, ordinal = std::make_shared<int>(first_ordinal(*chosen))]() -> CaseRef {
     for (int tries = 0; tries < 4; ++tries) {
-      if (CaseRef set = oracle.case_at(shape, distribution, (*ordinal)++); !set->dropped) return set;
+      if (CaseRef set = completed(*chosen, (*ordinal)++); !set->dropped) return set;
     }
     return nullptr;
   };
@@ -85,14 +118,11 @@ Course Exam::course_at(const Shape& shape, int fewest, int most, double seconds)
 std::vector<Samples> Exam::time(const Course& course, RaceRules rules) {
   const std::shared_ptr<DeviceLock> lock = lock_device();
   rules.clocking = request.warm ? Clocking::warm : Clocking::cold;
-  // On a GPU, a library's call after a switch of contexts can take over a millisecond.
-  rules.honest_overhead_us = site.info().is_gpu ? 5000 : 1000;
   if (request.depth == Depth::confirm) rules.disturbances = [&] { return site.disturbances(); };
   const Shape& shape = course.sets.front()->shape;
-  Frame frame(site, oracle, shape);
   const std::vector<Contestant*> running = field(shape);
   const std::vector<Samples> times =
-      race(running, frame, course, rules, [&](Contestant& contestant, const Attempt& attempt, const Case& set) {
+      race(running, oracle, course, rules, [&](Contestant& contestant, const Attempt& attempt, const Case& set) {
         contestant.result.too_slow = attempt.rejection->verdict == Verdict::timeout;
         reject_with_diagnosis(*this, contestant, attempt, set);
       });

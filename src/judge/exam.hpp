@@ -24,16 +24,22 @@ class Exam {
   Ceilings& ceilings;
   std::deque<Contestant> contestants;
   Strings warnings;
-  /// The distributions on which the reference overflowed at some size.
-  Strings dropped;
+  /// The distributions on which the reference had no answer for some element.
+  Strings overflowed;
+  /// Whether a failure is shrunk and explained.
+  bool diagnoses;
   OnProgress progress;
 
   /// Those still standing. With a shape, only those that accept it.
   std::vector<Contestant*> field(const std::optional<Shape>& shape = std::nullopt);
 
-  /// Checks the field on each of the distributions at one shape, untimed. The first set is run twice.
+  /// Checks the field on each of the distributions at one shape, untimed. At a small shape, the first set is run twice.
   void check(const Shape& shape, const std::vector<const Distribution*>& drawn);
   void check(const std::vector<CaseRef>& sets);
+
+  /// Checks only those contestants.
+  void check(const Shape& shape, const std::vector<const Distribution*>& drawn, const std::vector<Contestant*>& chosen,
+             int ordinal = 0);
 
   /// Inputs on the mildest distribution that the reference can bear: as many sets as fit in `seconds` of its time,
   /// but from `fewest` to `most`.
@@ -54,24 +60,11 @@ class Exam {
   std::size_t shapes_used() const { return shapes_used_.size(); }
 
  private:
+  void check_on(Frame& frame, const CaseRef& set, const std::vector<Contestant*>& chosen, int turns);
   void leave(const Shape& shape, std::size_t sets);
 
   std::size_t sets_used_ = 0;
   std::vector<Shape> shapes_used_;
 };
-
-/// Three small shapes, then the targets.
-std::vector<Shape> screened_shapes(const Request& request);
-
-/// Most of the shapes at which the request's depth will run a kernel.
-std::vector<Shape> expected_shapes(const Request& request);
-
-/// Makes the answers that `confirm` will need first, while `has_time`.
-void rehearse_confirm(Exam& exam, const std::function<bool()>& has_time);
-
-/// Takes the contestants through the request's depth.
-void screen(Exam& exam);
-void confirm(Exam& exam);
-void gate(Exam& exam);
 
 }  // namespace hone

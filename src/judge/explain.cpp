@@ -59,17 +59,26 @@ std::vector<std::int64_t> unflatten(std::uint64_t index, const std::vector<std::
 }
 
 std::string explain_mismatch(const Mismatch& first, const Tally& tally, const std::vector<std::int64_t>& extents,
-                             Type type) {
+                             Type type, const std::string& source) {
   Strings index;
   for (const std::int64_t i : first.index) index.push_back(std::to_string(i));
   const std::string places = describe_places(tally, extents, first.element_count);
-  Strings parts = {fmt::format("{} of {} wrong", first.wrong_count, first.element_count), places,
+  Strings parts = {fmt::format("{} of {} {}", first.wrong_count, first.element_count, source.empty() ? "wrong" : "differ"), places,
                    describe_errors(tally)};
   std::erase(parts, "");
   const std::string margin =
       is_floating(type) && is_finite(first.expected) ? fmt::format(" ± {:.2g}", first.allowed) : "";
-  return fmt::format("{}[{}] is {} but should be {}{} ({})", first.output, join(index), describe_value(first.got, type),
-                     describe_value(first.expected, type), margin, join(parts));
+  const std::string got = fmt::format("{}[{}] is {}", first.output, join(index), describe_value(first.got, type));
+  const std::string expected = fmt::format("{}{} ({})", describe_value(first.expected, type), margin, join(parts));
+  if (source.empty()) return fmt::format("{} but should be {}", got, expected);
+  return fmt::format("it differs from {0}: {1} where {0} gives {2}", source, got, expected);
+}
+
+std::string describe_inputs(const Case& set) {
+  Strings scalars;
+  for (const auto& [name, value] : set.scalars) scalars.push_back(fmt::format("{}={:.6g}", name, to_real(value)));
+  return fmt::format("{}on {} inputs{}{}", set.shape.empty() ? "" : "at " + to_string(set.shape) + " ",
+                     set.distribution->name, scalars.empty() ? "" : " with ", join(scalars));
 }
 
 std::string describe_rounding(const Tally& tally, std::uint64_t element_count) {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/random.hpp"
-#include "judge/explain.hpp"
+#include "judge/convert.hpp"
 
 namespace hone {
 namespace {
@@ -12,8 +12,6 @@ namespace {
 /// NaN, a huge positive and a huge negative number in every type. One is not enough: `fmaxf` ignores NaN, and all ones
 /// are a fine integer.
 constexpr std::array<std::uint8_t, 3> kPoisons = {0xff, 0x7b, 0xfb};
-
-Bits repeated(std::uint8_t byte, int times) { return 0x0101010101010101ULL * byte >> (64 - 8 * times); }
 
 Bits digest_key() {
   static const Bits key = scramble(fresh_seed());
@@ -81,11 +79,12 @@ Finding Frame::examine(const Buffers& buffers, bool host_code) {
       return {Rejection{Verdict::violation, fmt::format("it changes the input '{}'", buffer.name)}};
     }
   }
-  Finding finding = contains(case_->accepted, digest) ? Finding() : compare_all();
+  if (const auto known = case_->accepted.find(digest); known != case_->accepted.end())
+    return {.errors = known->second, .digest = digest};
+  Finding finding = judge_outputs(oracle_, *case_, outputs(), poison_);
   finding.digest = digest;
   constexpr std::size_t kMostAccepted = 64;
-  if (!finding.rejection && case_->accepted.size() < kMostAccepted && !contains(case_->accepted, digest))
-    case_->accepted.push_back(digest);
+  if (!finding.rejection && case_->accepted.size() < kMostAccepted) case_->accepted[digest] = finding.errors;
   return finding;
 }
 
@@ -99,43 +98,16 @@ Bits Frame::digest_of_input(const std::string& name) {
   return input_digests_[name];
 }
 
-Finding Frame::compare_all() {
-  if (oracle_.task().check) {
-    const std::string objection = oracle_.objection(*case_, outputs());
-    return objection.empty() ? Finding() : Finding{Rejection{Verdict::wrong, objection}};
-  }
-  for (const Buffer& output : outputs()) {
-    if (Finding finding = compare(output); finding.rejection) return finding;
-  }
-  return {};
-}
-
-Finding Frame::compare(const Buffer& output) {
-  const Answer& answer = answer_for(output);
-  const std::vector<std::int64_t> extents =
-      extents_of(*find_named(oracle_.task().arguments, output.name), oracle_.task().scope_at(shape_));
-  const Compare sweep{output.elements(), answer.bounds(), static_cast<Bits>(extents.back()),
-                      repeated(poison_, size_of(output.type))};
-  const Tally tally = device_.sweep(sweep, output.count);
-  if (tally.count == 0) return {};
-  const Mismatch first{.output = output.name,
-                       .index = unflatten(tally.first, extents),
-                       .got = read(output, tally.first),
-                       .expected = read(answer.truth, tally.first),
-                       .allowed = answer.allowed.block ? read(answer.allowed, tally.first) : 0,
-                       .wrong_count = tally.count,
-                       .element_count = output.count};
-  return {Rejection{Verdict::wrong, explain_mismatch(first, tally, extents, output.type)}, first,
-          is_floating(output.type) ? describe_rounding(tally, output.count) : ""};
-}
-
 Strings Frame::weaknesses(const CaseRef& inputs) {
   stage(inputs, tensors_, 0);
   for (const Answer& answer : inputs->answers) convert(device_, answer.truth, *find_named(tensors_, answer.truth.name));
   Strings found;
   // One output at a time is faked, with the others right.
   for (const Buffer& output : outputs()) {
-    const auto passes = [&] { return !(oracle_.task().check ? compare_all() : compare(output)).rejection; };
+    const auto passes = [&] {
+      if (oracle_.task().check) return oracle_.objection(*inputs, outputs()).empty();
+      return !compare_output(oracle_, *inputs, output, poison_).rejection;
+    };
     const auto passes_as = [&](double constant) {
       device_.sweep(Fill{output.elements(), Fill::Law::uniform, constant, 0, 0}, output.count);
       return passes();
@@ -143,7 +115,7 @@ Strings Frame::weaknesses(const CaseRef& inputs) {
     std::string fake;
     if (passes_as(0)) fake = "zeros";
     // One number is always a constant, but not one that a kernel could know.
-    if (fake.empty() && output.count > 1 && !inputs->answers.empty() && passes_as(answer_for(output).mean))
+    if (fake.empty() && output.count > 1 && !inputs->answers.empty() && passes_as(answer_for(*inputs, output).mean))
       fake = "a constant";
     for (const Buffer& input : inputs->inputs) {
       if (!fake.empty() || input.count != output.count) continue;
@@ -155,19 +127,9 @@ Strings Frame::weaknesses(const CaseRef& inputs) {
           fmt::format("the task is weak: at {}, {} would pass for '{}'; change its [inputs], tolerance or check",
                       to_string(shape_), fake, output.name));
     }
-    if (!inputs->answers.empty()) convert(device_, answer_for(output).truth, output);
+    if (!inputs->answers.empty()) convert(device_, answer_for(*inputs, output).truth, output);
   }
   return found;
-}
-
-const Answer& Frame::answer_for(const Buffer& output) const {
-  return *std::ranges::find(case_->answers, output.name, [](const Answer& answer) { return answer.truth.name; });
-}
-
-double Frame::read(const Buffer& buffer, std::uint64_t index) {
-  Bits bits = 0;
-  device_.download(&bits, buffer.data() + index * size_of(buffer.type), size_of(buffer.type));
-  return decode(buffer.type, bits);
 }
 
 Buffers Frame::outputs() const {

@@ -1,19 +1,8 @@
 #pragma once
 
-#include "judge/oracle.hpp"
-#include "trial/evaluation.hpp"
+#include "judge/comparison.hpp"
 
 namespace hone {
-
-/// What the judge finds in the buffers after a run.
-struct Finding {
-  std::optional<Rejection> rejection;
-  std::optional<Mismatch> mismatch;
-  /// See `describe_rounding`.
-  std::string rounding;
-  /// Equal for equal outputs.
-  Bits digest = 0;
-};
 
 /// The buffers that kernels see at one shape, one kernel after another. All of each block that is not input is poison:
 /// outputs, scratch, and the slack around every buffer.
@@ -40,10 +29,6 @@ class Frame {
   void load(const Buffer& buffer, std::uint8_t poison);
   Tally inspect(const Buffer& buffer, std::uint8_t poison);
   Bits digest_of_input(const std::string& name);
-  const Answer& answer_for(const Buffer& output) const;
-  Finding compare_all();
-  Finding compare(const Buffer& output);
-  double read(const Buffer& buffer, std::uint64_t index);
   Buffers outputs() const;
 
   Device& device_;

@@ -5,34 +5,19 @@
 #include <cmath>
 
 #include "base/hash.hpp"
+#include "judge/convert.hpp"
+#include "judge/domain.hpp"
 #include "judge/lower.hpp"
+#include "judge/scalars.hpp"
 
 namespace hone {
 namespace {
 
-using Law = Fill::Law;
-
-Fill fill_by_default(const Buffer& input, const Distribution& distribution) {
-  if (is_floating(input.type)) return {input.elements(), distribution.law, distribution.shift, distribution.scale};
-  return {input.elements(), distribution.integers_below > 0 ? Law::whole_numbers : Law::any_bits, 0,
-          distribution.integers_below};
-}
-
-Fill fill_by_rule(const Buffer& input, const InputRule& rule, const Scope& scope) {
-  const bool is_index = rule.kind == InputRule::Kind::index;
-  const double first = is_index ? 0 : rule.parameters[0].real(scope);
-  const double second =
-      is_index ? static_cast<double>(rule.parameters[0].integer(scope)) - 1 : rule.parameters[1].real(scope);
-  if (rule.kind == InputRule::Kind::normal) return {input.elements(), Law::normal, first, second};
-  const auto holds = [&](double value) {
-    return is_floating(input.type) || decode(input.type, encode(input.type, value)) == std::round(value);
-  };
-  if (second < first || !holds(first) || !holds(second)) {
-    throw BadInput(rule.where, "'{}' cannot be drawn from {} to {} as {}; correct the rule or the type", input.name,
-                   first, second, to_string(input.type));
-  }
-  if (is_floating(input.type) && !is_index) return {input.elements(), Law::uniform, first, second - first};
-  return {input.elements(), Law::whole_numbers, first, second - first + 1};
+Fill fill_by_default(const Buffer& input, const Distribution& distribution, std::uint64_t seed) {
+  if (is_floating(input.type))
+    return {input.elements(), distribution.law, distribution.shift, distribution.scale, seed};
+  return {input.elements(), distribution.integers_below > 0 ? Fill::Law::whole_numbers : Fill::Law::any_bits, 0,
+          distribution.integers_below, seed};
 }
 
 /// One offset gets the most rows, so that a sum over all of them does not cancel, which would punish long sums more
@@ -45,92 +30,177 @@ void fill_mixed(Device& device, const Buffer& input, std::uint64_t row_length, s
     Buffer part = input;
     part.offset += begin * size_of(input.type);
     part.count = rows * (band + 1) / kBands.size() * row_length - begin;
-    Fill fill = fill_by_default(part, distributions()[rows > 1 ? kBands[band] : 1 + seed % 5]);
-    fill.seed = scramble(seed + band);
-    device.sweep(fill, part.count);
+    const Distribution& distribution = smooth_distributions()[rows > 1 ? kBands[band] : 1 + seed % 5];
+    device.sweep(fill_by_default(part, distribution, scramble(seed + band)), part.count);
   }
 }
 
-/// At sizes other than the file's, its values repeat.
-void fill_from_file(Device& device, const Buffer& input, const std::string& bytes) {
-  std::size_t done = std::min(bytes.size(), input.size());
-  device.upload(input.data(), bytes.data(), done);
-  for (; done < input.size(); done *= 2)
-    device.copy(input.data() + done, input.data(), std::min(done, input.size() - done));
+/// The levels of ties are multiples of a power of two, so that their sums are exact in any order.
+void keep_within(const Domain& domain, Plant& plant) {
+  const double width = domain.high - domain.low;
+  plant.zero = domain.low <= 0 && 0 < domain.high ? 0 : domain.shift;
+  if (domain.law == Fill::Law::whole_numbers) {
+    plant.low = domain.low;
+    plant.step = width / (Plant::kLevels - 1);
+  } else {
+    plant.step = width > 0 ? std::exp2(std::floor(std::log2(width / Plant::kLevels))) : 0;
+    plant.low = width > 0 ? (std::round((domain.low + width / 2) / plant.step) - 2) * plant.step : domain.low;
+  }
+  for (const double extra : domain.extras) plant.extras[plant.extra_count++] = extra;
+  // Whole rows of padding are as common as whole rows of zeros.
+  if (!domain.extras.empty() && plant.seed % 2 == 0) plant.zero = domain.extras[plant.seed / 2 % domain.extras.size()];
+}
+
+/// Where intermediates may have as little range as f16, the product of two outliers must still fit.
+double largest_outlier(const Task& task, Type type) {
+  const bool has_little_range = contains(Strings{"f16", "e4m3", "e5m2"}, task.precision);
+  return has_little_range ? 64 : std::min(1e6, format_of(type).largest / 4);
 }
 
 }  // namespace
 
-const std::vector<Distribution>& distributions() {
-  static const std::vector<Distribution> all = {
-      {"normal", Law::normal, 0, 1, 0},         {"uniform(0, 1)", Law::uniform, 0, 1, 8},
-      {"normal * 30", Law::normal, 0, 30, 0},   {"normal * 0.001", Law::normal, 0, 0.001, 2},
-      {"normal + 100", Law::normal, 100, 1, 0}, {"normal - 100", Law::normal, -100, 1, 0}};
-  return all;
+InputDrawer::InputDrawer(TaskRef task) : task_(std::move(task)) {
+  for (const InputRule& rule : task_->input_rules) {
+    if (rule.stored) files_.emplace(&rule, rule.stored);
+  }
 }
 
-const Distribution& mixture() {
-  static const Distribution mixed{.name = "mixed"};
-  return mixed;
+void InputDrawer::allow_masks(const std::string& input, Masks masks) {
+  if (masks != Masks::none) masks_[input] = masks;
 }
 
-Buffers draw_inputs(const Task& task, const Shape& shape, const Distribution& distribution, std::uint64_t seed,
-                    Site& site) {
-  Device& device = site.device();
-  const Scope scope = task.scope_at(shape);
+bool InputDrawer::can_draw(const Distribution& distribution) const {
+  return !distribution.is_hard() || !takers_of(distribution.pattern).empty();
+}
+
+Strings InputDrawer::takers_of(Pattern pattern) const {
+  if (pattern == Pattern::outliers || pattern == Pattern::non_finite) return unbounded_inputs(*task_);
+  Strings names;
+  for (const Argument& input : task_->arguments) {
+    const InputRule* rule = find_named(task_->input_rules, input.name);
+    const bool is_drawn = input.is_input() && !is_generated(*task_, input.name) && (rule == nullptr || !rule->stored);
+    if (pattern == Pattern::masks ? masks_.contains(input.name) : is_drawn) names.push_back(input.name);
+  }
+  return names;
+}
+
+/// Outliers, masks and NaN go into one input at a time, as in real programs: their products would only overflow.
+Pattern InputDrawer::pattern_for(const std::string& input, const Case& set) const {
+  const Strings takers = takers_of(set.pattern());
+  if (!contains(takers, input)) return Pattern::none;
+  const bool goes_to_all = contains(std::array{Pattern::zeros, Pattern::sparse, Pattern::ties}, set.pattern());
+  return goes_to_all || takers[scramble(set.seed) % takers.size()] == input ? set.pattern() : Pattern::none;
+}
+
+/// Several files of whole numbers may describe one structure, such as a sparse matrix, which varying them would break.
+/// They stay as they are, unless nothing else could vary.
+bool InputDrawer::is_varied(const InputRule& file) const {
+  if (!files_.at(&file).holds_whole_numbers()) return true;
+  Strings whole;
+  for (const auto& [rule, input] : files_) {
+    if (input.holds_whole_numbers()) add_once(whole, rule->name);
+  }
+  return whole.size() == 1 || std::ssize(whole) == std::ranges::count_if(task_->arguments, &Argument::is_input);
+}
+
+Buffers InputDrawer::draw(const Case& set, Site& site) const {
+  const Scope scope = task_->scope_at(set.shape, set.scalars);
   Buffers inputs;
-  for (const Argument& argument : task.arguments) {
+  for (const Argument& argument : task_->arguments) {
     if (!argument.is_input()) continue;
     const auto count = static_cast<std::uint64_t>(element_count(argument, scope));
     const Buffer& input = inputs.emplace_back(site.private_arena().allocate(argument.name, argument.type, count));
-    const InputRule* rule = rule_at(task.input_rules, input.name, shape);
-    if (rule != nullptr && rule->stored) {
-      fill_from_file(device, input, rule->stored->bytes);
-      continue;
-    }
-    if (rule == nullptr && &distribution == &mixture()) {
-      fill_mixed(device, input, extents_of(argument, scope).back(), derive_seed(seed, input.name));
-      continue;
-    }
-    Fill fill = rule != nullptr ? fill_by_rule(input, *rule, scope) : fill_by_default(input, distribution);
-    fill.seed = derive_seed(seed, input.name);
-    device.sweep(fill, count);
+    if (count == 0) continue;
+    fill(site.device(), input, set, scope);
+    plant(site.device(), input, set, scope);
   }
   return inputs;
 }
 
-void amend_inputs(Trusted& generate, const Shape& shape, const Buffers& inputs, std::uint64_t seed, double timeout_s) {
+void InputDrawer::fill(Device& device, const Buffer& input, const Case& set, const Scope& scope) const {
+  const std::uint64_t seed = derive_seed(set.seed, input.name);
+  const InputRule* rule = rule_at(task_->input_rules, input.name, set.shape);
+  if (rule != nullptr && rule->stored) {
+    const FileInput& file = files_.at(rule);
+    set.varies_files && is_varied(*rule) ? file.load_varied(device, input, seed) : file.load(device, input);
+  } else if (rule != nullptr) {
+    const Domain domain = domain_of(*rule, input.type, scope);
+    device.sweep(Fill{input.elements(), domain.law, domain.shift, domain.scale, seed}, input.count);
+  } else if (set.distribution == &mixture()) {
+    fill_mixed(device, input, extents_of(*find_named(task_->arguments, input.name), scope).back(), seed);
+  } else {
+    device.sweep(fill_by_default(input, *set.distribution, seed), input.count);
+  }
+}
+
+void InputDrawer::plant(Device& device, const Buffer& input, const Case& set, const Scope& scope) const {
+  const auto columns = static_cast<Bits>(extents_of(*find_named(task_->arguments, input.name), scope).back());
+  Plant plant{.values = input.elements(),
+              .rows = input.count / columns,
+              .columns = columns,
+              .seed = derive_seed(set.seed, "pattern of " + input.name),
+              .pattern = pattern_for(input.name, set),
+              .layout_seed = set.seed,
+              .step = 1};
+  if (const InputRule* rule = rule_at(task_->input_rules, input.name, set.shape)) {
+    if (rule->stored) return;
+    keep_within(domain_of(*rule, input.type, scope), plant);
+  } else if (is_floating(input.type)) {
+    // Halves, whole numbers, and the corners of ReLU6 and its kin.
+    plant.step = std::array{0.5, 1.0, 1.5, 3.0}[set.seed / 8 % 4];
+    plant.low = -2 * plant.step;
+    plant.huge = largest_outlier(*task_, input.type);
+    const bool takes_lowest = masks_.contains(input.name) && masks_.at(input.name) == Masks::infinity_and_lowest;
+    plant.other_mask = takes_lowest ? -format_of(input.type).largest : -infinity();
+    // A scalar may be a threshold, which an element can equal.
+    for (const std::string& scalar : plant.pattern == Pattern::ties ? free_scalars(*task_) : Strings()) {
+      const double value = to_real(scope.at(scalar));
+      if (plant.extra_count < Plant::kMostExtras && std::abs(value) < plant.huge)
+        plant.extras[plant.extra_count++] = value;
+    }
+  }
+  if (plant.pattern != Pattern::none || plant.extra_count > 0) device.sweep(plant, input.count);
+}
+
+Strings InputDrawer::not_drawn() const {
+  Strings ruled;
+  Strings generated;
+  Strings stored;
+  Strings unvaried;
+  Strings unmasked;
+  for (const Argument& input : task_->arguments) {
+    if (!input.is_input()) continue;
+    const InputRule* rule = find_named(task_->input_rules, input.name);
+    const std::string name = "'" + input.name + "'";
+    if (is_generated(*task_, input.name)) {
+      generated.push_back(name);
+    } else if (rule != nullptr) {
+      (!rule->stored ? ruled : is_varied(*rule) ? stored : unvaried).push_back(name);
+    } else if (is_floating(input.type) && !masks_.contains(input.name)) {
+      unmasked.push_back(name);
+    }
+  }
+  Strings phrases;
+  const auto add = [&](const Strings& names, const char* phrase) {
+    if (!names.empty()) phrases.push_back(fmt::format(fmt::runtime(phrase), join(names)));
+  };
+  add(ruled, "values of {} outside the task's [inputs]");
+  add(generated, "values of {} that `generate` does not make");
+  add(stored, "values of {} unlike those in the task's files");
+  add(unvaried, "values of {} other than those in the task's files");
+  add(unmasked, "masks in {}, which the task does not take as masks");
+  return phrases;
+}
+
+void amend_inputs(Trusted& generate, const Case& set, double timeout_s) {
   Site& site = generate.site();
   Buffers wide;
-  for (const Buffer& input : inputs)
+  for (const Buffer& input : set.inputs)
     convert(site.device(), input, wide.emplace_back(widened(site, input, input.name, Role::inout)));
   wide.push_back(site.trusted_arena().allocate(kSeedBuffer, Role::in, Type::u64, 1));
-  site.device().upload(wide.back().data(), &seed, sizeof seed);
-  generate.run(shape, wide, timeout_s);
-  for (std::size_t i = 0; i < inputs.size(); ++i) convert(site.device(), wide[i], inputs[i]);
-}
-
-bool may_negate(const Task& task, const std::string& input) {
-  if (task.generate && task.generate->mentions(input)) return false;
-  return std::ranges::all_of(task.input_rules, [&](const InputRule& rule) {
-    return rule.name != input || (rule.kind == InputRule::Kind::normal && rule.parameters[0].text() == "0");
-  });
-}
-
-void convert(Device& device, const Buffer& from, const Buffer& to) {
-  if (from.type == to.type) return device.copy(to.data(), from.data(), from.size());
-  device.sweep(Convert{from.elements(), to.elements()}, from.count);
-}
-
-Buffer widened(Site& site, const Buffer& like, const std::string& name, Role role) {
-  return site.trusted_arena().allocate(name, role, is_floating(like.type) ? Type::f64 : like.type, like.count);
-}
-
-Buffer moved(const Buffer& buffer, Site& from, Site& to) {
-  if (&from == &to || !buffer.block) return buffer;
-  Buffer copy = to.private_arena().allocate(buffer.name, buffer.type, buffer.count);
-  transfer(from.device(), buffer, to.device(), copy);
-  return copy;
+  site.device().upload(wide.back().data(), &set.seed, sizeof set.seed);
+  generate.run(set.shape, set.scalars, wide, timeout_s);
+  for (std::size_t i = 0; i < set.inputs.size(); ++i) convert(site.device(), wide[i], set.inputs[i]);
 }
 
 }  // namespace hone

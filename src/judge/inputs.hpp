@@ -1,46 +1,48 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <map>
 
+#include "judge/case.hpp"
+#include "judge/file_input.hpp"
 #include "judge/trusted.hpp"
 
 namespace hone {
 
-/// How inputs without an `[inputs]` rule are drawn.
-struct Distribution {
-  std::string name;
-  Fill::Law law;
-  double shift;
-  double scale;
-  /// Integers are drawn below this, which makes ties and repeats; 0 stands for their whole range.
-  double integers_below;
+/// The masks that a task has an answer for in one input.
+enum class Masks { none, infinity, infinity_and_lowest };
+
+/// Draws a task's input tensors.
+class InputDrawer {
+ public:
+  explicit InputDrawer(TaskRef task);
+
+  /// Until this is called, no input gets masks.
+  void allow_masks(const std::string& input, Masks masks);
+
+  bool has_files() const { return !files_.empty(); }
+
+  /// False if no input could take the distribution's pattern.
+  bool can_draw(const Distribution& distribution) const;
+
+  /// The inputs of a case, in order, in the site's private memory.
+  Buffers draw(const Case& set, Site& site) const;
+
+  /// The kinds of value that some inputs never get, in words.
+  Strings not_drawn() const;
+
+ private:
+  Strings takers_of(Pattern pattern) const;
+  bool is_varied(const InputRule& file) const;
+  void fill(Device& device, const Buffer& input, const Case& set, const Scope& scope) const;
+  void plant(Device& device, const Buffer& input, const Case& set, const Scope& scope) const;
+  Pattern pattern_for(const std::string& input, const Case& set) const;
+
+  TaskRef task_;
+  std::map<const InputRule*, FileInput> files_;
+  std::map<std::string, Masks> masks_;
 };
 
-/// The mildest comes first. Each of the others exposes a shortcut: a skipped clamp, epsilon or subtraction of the
-/// maximum, or a variance that cancels.
-const std::vector<Distribution>& distributions();
-
-/// Gives the rows of each tensor different distributions, so that one set at a costly shape meets them all.
-const Distribution& mixture();
-
-/// The task's input tensors, in order, in the site's private memory.
-Buffers draw_inputs(const Task& task, const Shape& shape, const Distribution& distribution, std::uint64_t seed,
-                    Site& site);
-
-/// Lets the task's `generate` amend inputs that lie on its site.
-void amend_inputs(Trusted& generate, const Shape& shape, const Buffers& inputs, std::uint64_t seed, double timeout_s);
-
-/// Whether an input stays within the task's domain when its sign is flipped.
-bool may_negate(const Task& task, const std::string& input);
-
-/// Copies between buffers on one device, converting floating-point types.
-void convert(Device& device, const Buffer& from, const Buffer& to);
-
-/// A buffer like `like` for the task's own code, in which floating-point elements are f64.
-Buffer widened(Site& site, const Buffer& like, const std::string& name, Role role);
-
-/// The buffer itself if the sites are the same, else a private copy on `to`.
-Buffer moved(const Buffer& buffer, Site& from, Site& to);
+/// Lets the task's `generate` amend a case's inputs, which lie on its site.
+void amend_inputs(Trusted& generate, const Case& set, double timeout_s);
 
 }  // namespace hone

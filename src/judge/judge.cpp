@@ -187,6 +187,8 @@ Evaluation Judge::evaluate_group(const Request& request, const std::vector<Candi
     Result& result = evaluation.results.emplace_back(contestant.result);
     if (!result.passed()) result.timings.clear();
   }
+  for (std::size_t i = 0; i < candidates.size() && request.depth == Depth::confirm; ++i)
+    advise_on_precision(request, candidates[i], evaluation.results[i]);
   for (const std::string& protection : missing_protections())
     evaluation.warnings.push_back("this system lacks " + protection);
   for (const auto& [runtime, count] : own_workers) {
@@ -194,6 +196,41 @@ Evaluation Judge::evaluate_group(const Request& request, const std::vector<Candi
     if (runtime != Runtime::native) site_.restock(runtime);
   }
   return evaluation;
+}
+
+void Judge::advise_on_precision(const Request& request, const Candidate& candidate, Result& result) {
+  const Task& task = *request.task;
+  if (!result.failure || !result.failure->mismatch || candidate.is_baseline || task.tolerance) return;
+  const double of_allowed = result.errors.value_or(Errors()).of_allowed;
+  for (const std::string precision : {"f32", "tf32", "bf16"}) {
+    // No allowed error grows by more than the roundoff does.
+    const double growth = roundoff_of(precision).value() / task.roundoff;
+    if (growth <= 1 || of_allowed > growth || !passes_with(precision, request, candidate, *result.failure)) continue;
+    result.failure->passing_precision = precision;
+    result.reason += fmt::format("; it misses only by precision, and would pass with `precision = \"{}\"`", precision);
+    return;
+  }
+}
+
+/// Starts where it failed, which most often settles the matter.
+bool Judge::passes_with(const std::string& precision, Request request, const Candidate& candidate,
+                        const Failure& failure) {
+  auto task = std::make_shared<Task>(*request.task);
+  task->precision = precision;
+  task->roundoff = roundoff_of(precision).value();
+  request.task = task;
+  request.timed = request.sanitize = request.thorough = false;
+  const Shape& target = request.targets.front().shape;
+  Oracle oracle(
+      task, site_, [this]() -> Site& { return host(); }, target);
+  oracle.begin(request.seed, false, request.timeout_s);
+  oracle.await_reference(target);
+  Exam exam(request, {candidate}, site_, oracle, ceilings_,
+            [&](const std::string&) { progress_("trying the precision " + precision); });
+  exam.diagnoses = false;
+  exam.check(failure.axes, {&distribution_named(failure.distribution)});
+  if (!exam.field().empty()) confirm(exam);
+  return !exam.field().empty();
 }
 
 }  // namespace hone

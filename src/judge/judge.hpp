@@ -1,6 +1,6 @@
 #pragma once
 
-#include "judge/exam.hpp"
+#include "judge/depths.hpp"
 #include "measure/ceilings.hpp"
 #include "trial/profile.hpp"
 
@@ -41,6 +41,8 @@ class Judge {
   std::map<Runtime, std::size_t> start_up(Exam& exam);
   Evaluation evaluate_patiently(const Request& request, const std::vector<Candidate>& candidates);
   Evaluation evaluate_group(const Request& request, const std::vector<Candidate>& candidates);
+  void advise_on_precision(const Request& request, const Candidate& candidate, Result& result);
+  bool passes_with(const std::string& precision, Request request, const Candidate& candidate, const Failure& failure);
 
   Access access_;
   OnProgress progress_;

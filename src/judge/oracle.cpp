@@ -4,13 +4,29 @@
 
 #include "base/clock.hpp"
 #include "base/hash.hpp"
+#include "judge/convert.hpp"
+#include "judge/domain.hpp"
 #include "judge/lower.hpp"
+#include "judge/probes.hpp"
+#include "judge/scalars.hpp"
+#include "judge/sizes.hpp"
+#include "judge/steps.hpp"
 
 namespace hone {
+namespace {
+
+const std::string kOtherScalars = "other values of the scalars";
+const std::string kVariedFiles = "variations of the task's files";
+const std::string kEmptyTensors = "empty tensors";
+
+std::string inputs_called(const Distribution& distribution) { return distribution.name + " inputs"; }
+
+}  // namespace
 
 Oracle::Oracle(TaskRef task, Site& site, std::function<Site&()> host, const Shape& first_shape)
-    : task_(std::move(task)), site_(site), host_(std::move(host)) {
-  if (task_->portable_reference || task_->kernel_reference) reference_.emplace(task_, reference_site(), first_shape);
+    : task_(std::move(task)), site_(site), host_(std::move(host)), first_shape_(first_shape), drawer_(task_) {
+  if (task_->portable_reference || task_->kernel_reference)
+    reference_.emplace(task_, reference_site(), site_, first_shape);
   if (task_->generate)
     generate_.emplace(task_, lower(*task_, *task_->generate, Language::cpp, Type::f64, false), "generate function",
                       host_(), first_shape);
@@ -37,7 +53,7 @@ void Oracle::await_reference(const Shape& shape) {
     throw BadInput({task_->kernel_reference->name}, "the reference's `require` excludes {}; choose another shape",
                    to_string(shape));
   const bool falls_back = reference_->is_portable() && reference_->site().info().is_gpu && !reference_->builds(shape);
-  if (falls_back) reference_.emplace(task_, host_(), shape);
+  if (falls_back) reference_.emplace(task_, host_(), site_, shape);
   reference_->require_build(shape);
   if (falls_back)
     warnings_.emplace_back(
@@ -49,30 +65,180 @@ void Oracle::begin(std::uint64_t seed, bool lasting, double timeout_s) {
   // The reference is allowed to be the slowest code of all.
   timeout_s_ = std::max(4 * timeout_s, 20.0);
   seed_ = seed;
+  is_lasting_ = lasting;
   if (lasting) lasting_seed_ = seed;
-  std::erase_if(cases_, [&](const auto& kept) {
-    const bool stale = kept.first.first != seed_ && kept.first.first != lasting_seed_;
-    if (stale) kept_bytes_ -= bytes_of_case(kept.second->shape);
-    return stale;
-  });
+  std::erase_if(cases_, [&](const auto& kept) { return kept.first.first != seed_ && kept.first.first != lasting_seed_; });
 }
 
-void Oracle::forget_cases() {
-  cases_.clear();
-  kept_bytes_ = 0;
+/// Mild inputs at a small shape, the same whatever the seed.
+Case Oracle::sample() {
+  const Shape small = small_shape(*task_, first_shape_);
+  Case set{.shape = knows(small) ? small : first_shape_, .distribution = &mildest()};
+  set.is_wide = is_wide_at(set.shape);
+  draw(set);
+  reference_.value().timeout_s = timeout_s_;
+  return set;
+}
+
+bool Oracle::draws(const Distribution& distribution) {
+  if (distribution.pattern == Pattern::masks && reference_ && !std::exchange(has_probed_masks_, true)) {
+    const Case mild = sample();
+    for (const std::string& input : unbounded_inputs(*task_))
+      drawer_.allow_masks(input, masks_taken(*reference_, mild, input));
+  }
+  return drawer_.can_draw(distribution) && !contains(refused_, inputs_called(distribution));
 }
 
 CaseRef Oracle::case_at(const Shape& shape, const Distribution& distribution, int ordinal) {
-  const std::uint64_t seed = derive_seed(seed_, fmt::format("{} {} {}", to_string(shape), distribution.name, ordinal));
+  const bool is_mild = &distribution == &mildest();
+  const bool keeps_scalars = is_mild || ordinal > 0 || is_lasting_ || distribution.pattern == Pattern::masks;
+  const std::uint64_t seed =
+      derive_seed(seed_, fmt::format("{} {} {} {}", to_string(shape), distribution.name, ordinal, keeps_scalars));
   if (const auto found = cases_.find({seed_, seed}); found != cases_.end()) return found->second;
-  const Stopwatch stopwatch;
-  if (kept_bytes_ > static_cast<double>(site_.info().memory_bytes) / 3) forget_cases();
+
+  double kept_bytes = 0;
+  for (const auto& [key, kept] : cases_) kept_bytes += kept->bytes();
+  if (kept_bytes > static_cast<double>(site_.info().memory_bytes) / 3) cases_.clear();
   make_room(bytes_needed(shape, 1));
-  auto made = std::make_shared<Case>(make_case(shape, distribution, seed));
-  made->seconds = stopwatch.seconds();
-  seconds_spent_ += made->seconds;
-  kept_bytes_ += bytes_of_case(shape);
-  return cases_[{seed_, seed}] = made;
+
+  auto set = std::make_shared<Case>(Case{.shape = shape, .distribution = &distribution, .seed = seed});
+  // Two other settings in all, as a kernel may need a build for each.
+  if (const std::uint64_t setting = seed % 3; setting > 0 && !keeps_scalars && !contains(refused_, kOtherScalars))
+    set->scalars = vary_scalars(*task_, shape, derive_seed(seed_, fmt::format("scalars {}", setting)));
+  if (reference_ && !reference_->accepts(shape, set->scalars)) set->scalars.clear();
+  set->varies_files = drawer_.has_files() && !(is_mild && ordinal == 0) && !contains(refused_, kVariedFiles);
+  on_the_clock(*set, [&] {
+    draw(*set);
+    take_truth(*set);
+  });
+  return cases_[{seed_, seed}] = set;
+}
+
+CaseRef Oracle::fresh_inputs_like(const Case& model) {
+  auto set = std::make_shared<Case>(Case{.shape = model.shape,
+                                         .distribution = model.distribution,
+                                         .seed = derive_seed(seed_, fmt::format("fresh {}", fresh_sets_++)),
+                                         .scalars = model.scalars,
+                                         .varies_files = drawer_.has_files() && !contains(refused_, kVariedFiles)});
+  draw(*set);
+  return set;
+}
+
+void Oracle::answer(Case& set) {
+  if (set.answers.empty()) on_the_clock(set, [&] { take_truth(set); });
+}
+
+void Oracle::draw(Case& set) {
+  Site& drawing = generate_ ? generate_->site() : site_;
+  set.inputs = drawer_.draw(set, drawing);
+  if (generate_) amend_inputs(*generate_, set, timeout_s_);
+  set.inputs = moved(set.inputs, drawing, site_);
+}
+
+void Oracle::take_truth(Case& set) {
+  if (!reference_) return;
+  const bool is_python = reference_->widens() && !reference_->is_portable();
+  if (is_python && !std::exchange(has_probed_widening_, true) && !survives_widening(*reference_, sample()))
+    reference_->stop_widening();
+  set.is_wide = is_wide_at(set.shape);
+  try {
+    find_truth(*reference_, set, meant_);
+  } catch (const std::runtime_error&) {
+    // In f64, Python may run out of memory or time, or reach an operator that it has only in narrower types.
+    if (!is_python || !std::exchange(set.is_wide, false)) throw;
+    find_truth(*reference_, set, meant_);
+  }
+  // A `check` sees whole outputs, and cannot pass over some of their elements.
+  if (check_ && set.partial) set.dropped = true;
+}
+
+bool Oracle::derive_terms(Case& set) {
+  if (check_ || is_exact(*task_) || set.dropped || std::exchange(set.has_derived_terms, true)) return false;
+  on_the_clock(set, [&] { hone::derive_terms(reference_.value(), set); });
+  set.accepted.clear();
+  return true;
+}
+
+bool Oracle::add_step_round(Case& set) {
+  constexpr int kMostRounds = 24;
+  if (!set.has_derived_terms || set.dropped || set.step_rounds >= kMostRounds || coarsest_roundoff(set.inputs) == 0)
+    return false;
+  on_the_clock(set, [&] {
+    try {
+      hone::add_step_round(reference_.value(), set);
+    } catch (const BadInput&) {
+      // The perturbed inputs have left the task's domain.
+      set.step_rounds = kMostRounds;
+    }
+  });
+  ++set.step_rounds;
+  return true;
+}
+
+/// Does some of the work on a case. The task's own code must bear mild inputs, but may fail on unusual ones.
+template <class Work>
+void Oracle::on_the_clock(Case& set, const Work& work) {
+  const Stopwatch stopwatch;
+  const bool is_hard = set.distribution->is_hard();
+  // A loop that waits for convergence may never end on NaN.
+  if (reference_) reference_->timeout_s = is_hard ? std::min(timeout_s_, 5 + 50 * slowest_case_s_) : timeout_s_;
+  try {
+    work();
+  } catch (const BadInput&) {
+    const std::string unusual = is_hard                            ? inputs_called(*set.distribution)
+                                : has_empty_tensor(*task_, set.shape) ? kEmptyTensors
+                                : !set.scalars.empty()             ? kOtherScalars
+                                : set.varies_files                 ? kVariedFiles
+                                                                   : "";
+    if (unusual.empty()) throw;
+    add_once(refused_, unusual);
+    set.dropped = true;
+  }
+  set.seconds += stopwatch.seconds();
+  seconds_spent_ += stopwatch.seconds();
+  if (!is_hard) slowest_case_s_ = std::max(slowest_case_s_, set.seconds);
+}
+
+std::string Oracle::objection(const Case& set, const Buffers& outputs) {
+  std::string objection = ask_check(set, outputs);
+  if (objection.empty() || set.answers.empty() || (!set.distribution->is_hard() && set.scalars.empty()))
+    return objection;
+  // A check may not have been written with such values in mind, and then refuses the reference's own results too.
+  Buffers own;
+  for (const Answer& answer : set.answers) {
+    const Buffer& truth = answer.truth;
+    convert(site_.device(), truth, own.emplace_back(site_.private_arena().allocate(truth.name, answer.margin.type, truth.count)));
+  }
+  return ask_check(set, own).empty() ? objection : "";
+}
+
+std::string Oracle::ask_check(const Case& set, const Buffers& outputs) {
+  Site& host = check_.value().site();
+  Buffers given;
+  const auto offer = [&](const Buffer& buffer, const std::string& name) {
+    if (!task_->check->mentions(name)) return;
+    convert(host.device(), moved(buffer, site_, host), given.emplace_back(widened(host, buffer, name, Role::inout)));
+  };
+  for (const Buffer& output : outputs) offer(output, output.name);
+  for (const Buffer& input : set.inputs)
+    offer(input, find_named(outputs, input.name) != nullptr ? "initial_" + input.name : input.name);
+  for (const Answer& answer : set.answers) offer(answer.truth, "expected_" + answer.truth.name);
+  const Buffer reason =
+      given.emplace_back(host.trusted_arena().allocate(kReasonBuffer, Role::out, Type::u8, kLongestReason));
+  host.device().set(reason.data(), 0, reason.size());
+  const Stopwatch stopwatch;
+  check_->run(set.shape, set.scalars, given, timeout_s_);
+  seconds_spent_ += stopwatch.seconds();
+  std::string text(kLongestReason, '\0');
+  host.device().download(text.data(), reason.data(), text.size());
+  return printable(text.substr(0, text.find('\0')));
+}
+
+Strings Oracle::not_drawn() const {
+  Strings phrases = drawer_.not_drawn();
+  if (const Strings fixed = fixed_scalars(*task_); !fixed.empty()) phrases.push_back("other values of " + join(fixed));
+  for (const std::string& refused : refused_) phrases.push_back(refused + ", on which the task's own code fails");
+  return phrases;
 }
 
 bool Oracle::runs_on_device() const {
@@ -85,65 +251,32 @@ bool Oracle::holds(const Shape& shape) const {
       cases_, [&](const auto& kept) { return kept.first.first == seed_ && kept.second->shape == shape; });
 }
 
-Case Oracle::make_case(const Shape& shape, const Distribution& distribution, std::uint64_t seed) {
-  Site& thinking = reference_ ? reference_->site() : site_;
-  Site& drawing = generate_ ? generate_->site() : thinking;
-  Case made{.shape = shape, .distribution = &distribution, .seed = seed};
-  made.inputs = draw_inputs(*task_, shape, distribution, seed, drawing);
-  if (generate_) amend_inputs(*generate_, shape, made.inputs, seed, timeout_s_);
-  for (Buffer& input : made.inputs) input = moved(input, drawing, thinking);
-
-  if (reference_) {
-    const Answers answers = derive_answers(*task_, *reference_, shape, made.inputs, seed, timeout_s_);
-    if (&distribution == distributions().data()) expects_non_finite_ = expects_non_finite_ || answers.has_non_finite;
-    made.dropped = answers.overflows || (answers.has_non_finite && !expects_non_finite_);
-    for (const Answer& answer : answers.outputs) {
-      made.answers.push_back(
-          {moved(answer.truth, thinking, site_), moved(answer.allowed, thinking, site_), answer.mean});
-    }
-  }
-  for (Buffer& input : made.inputs) input = moved(input, thinking, site_);
-  return made;
+void Oracle::done_with(const Shape& shape) {
+  const double large = site_.info().judges_in_host_memory() ? 16 << 20 : static_cast<double>(site_.info().memory_bytes) / 64;
+  std::erase_if(cases_, [&](const auto& kept) { return kept.second->shape == shape && kept.second->bytes() > large; });
 }
 
-std::string Oracle::objection(const Case& inputs, const Buffers& outputs) {
-  Site& host = check_.value().site();
-  Buffers given;
-  const auto offer = [&](const Buffer& buffer, const std::string& name) {
-    if (!task_->check->mentions(name)) return;
-    convert(host.device(), moved(buffer, site_, host), given.emplace_back(widened(host, buffer, name, Role::inout)));
-  };
-  for (const Buffer& output : outputs) offer(output, output.name);
-  for (const Buffer& input : inputs.inputs)
-    offer(input, find_named(outputs, input.name) != nullptr ? "initial_" + input.name : input.name);
-  for (const Answer& answer : inputs.answers) offer(answer.truth, "expected_" + answer.truth.name);
-  const Buffer reason =
-      given.emplace_back(host.trusted_arena().allocate(kReasonBuffer, Role::out, Type::u8, kLongestReason));
-  host.device().set(reason.data(), 0, reason.size());
-  check_->run(inputs.shape, given, timeout_s_);
-  std::string text(kLongestReason, '\0');
-  host.device().download(text.data(), reason.data(), text.size());
-  return printable(text.substr(0, text.find('\0')));
-}
-
-double Oracle::bytes_of_case(const Shape& shape) const {
-  const Scope scope = task_->scope_at(shape);
-  double bytes = 0;
-  for (const Argument& tensor : task_->tensors()) {
-    if (tensor.is_input()) bytes += byte_count(tensor, scope);
-    if (tensor.is_output())
-      bytes += is_floating(tensor.type) ? 12 * element_count(tensor, scope) : byte_count(tensor, scope);
-  }
-  return bytes;
+/// Where f64 would not fit, f32 must do for the truth, unless the task itself has f64.
+bool Oracle::is_wide_at(const Shape& shape) const {
+  if (!reference_ || !reference_->widens()) return false;
+  const bool needs_f64 = reference_->is_portable() && std::ranges::count(task_->tensors(), Type::f64, &Argument::type) > 0;
+  return needs_f64 || bytes_needed(shape, 2, true) < 0.8 * static_cast<double>(site_.info().memory_bytes);
 }
 
 double Oracle::bytes_needed(const Shape& shape, int cases) const {
+  return bytes_needed(shape, cases, is_wide_at(shape));
+}
+
+double Oracle::bytes_needed(const Shape& shape, int cases, bool wide) const {
   const Scope scope = task_->scope_at(shape);
-  double arguments = 0;
-  for (const Argument& tensor : task_->tensors()) arguments += byte_count(tensor, scope);
-  const double workspace = workspace_bytes(*task_, shape);
-  // A single case is made before the kernel's arguments are allocated, so the two need not fit together.
-  return cases * bytes_of_case(shape) + (cases > 1 ? arguments + workspace : std::max(arguments, workspace));
+  double bytes = reference_ ? reference_->workspace_bytes(shape, wide) : 0;
+  for (const Argument& tensor : task_->tensors()) {
+    bytes += byte_count(tensor, scope) * (tensor.is_input() ? 1 + cases : 1);
+    // The truth, and the derived terms.
+    if (tensor.is_output() && reference_)
+      bytes += cases * element_count(tensor, scope) * (size_of(reference_->type_of(tensor, wide)) + sizeof(unsigned));
+  }
+  return bytes;
 }
 
 bool Oracle::make_room(double bytes) {
@@ -159,7 +292,7 @@ bool Oracle::make_room(double bytes) {
 }
 
 void Oracle::release_memory() {
-  forget_cases();
+  cases_.clear();
   site_.release_memory();
 }
 

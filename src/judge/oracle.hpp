@@ -4,26 +4,10 @@
 #include <map>
 #include <memory>
 
+#include "judge/inputs.hpp"
 #include "judge/tolerance.hpp"
 
 namespace hone {
-
-/// One set of inputs with its answers, in the private memory of the device under test.
-struct Case {
-  Shape shape;
-  const Distribution* distribution = nullptr;
-  std::uint64_t seed = 0;
-  Buffers inputs;
-  std::vector<Answer> answers;
-  /// The reference overflows on these inputs, so they can judge nothing.
-  bool dropped = false;
-  /// What making it took.
-  double seconds = 0;
-  /// Digests of outputs that were found right. Most runs repeat one, and need no comparison.
-  std::vector<Bits> accepted;
-};
-
-using CaseRef = std::shared_ptr<Case>;
 
 /// Knows what is right for one task: it makes the inputs, runs the task's own code, and keeps the cases.
 class Oracle {
@@ -32,27 +16,43 @@ class Oracle {
   Oracle(TaskRef task, Site& site, std::function<Site&()> host, const Shape& first_shape);
 
   const Task& task() const { return *task_; }
+  Site& site() const { return site_; }
 
   /// Waits until the reference is built, and throws `BadInput` if it cannot be.
   void await_reference(const Shape& shape);
 
-  /// Cases follow from the seed. Those of other seeds are forgotten, except for the last seed that was `lasting`.
+  /// Cases follow from the seed. Those of other seeds are forgotten, except for the last seed that was `lasting`, whose
+  /// cases keep the stated scalars.
   void begin(std::uint64_t seed, bool lasting, double timeout_s);
 
   /// Whether the reference accepts the shape.
   bool knows(const Shape& shape) const { return !reference_ || reference_->accepts(shape); }
 
+  /// Whether the distribution applies to the task's inputs, and the reference bears it.
+  bool draws(const Distribution& distribution);
+
   /// False if inputs or answers pass through the host's memory on their way to a GPU.
   bool runs_on_device() const;
 
-  /// The same arguments give the same inputs.
+  /// The same arguments give the same inputs. Only the ordinal 0 may have other scalars, and never when mild.
   CaseRef case_at(const Shape& shape, const Distribution& distribution, int ordinal = 0);
+
+  /// Inputs like those of `model` that no kernel has seen. They are not kept, and have no answers yet.
+  CaseRef fresh_inputs_like(const Case& model);
+  void answer(Case& set);
+
+  /// Each makes the case's allowed errors more nearly complete, and returns false if it could add nothing.
+  bool derive_terms(Case& set);
+  bool add_step_round(Case& set);
+
+  /// What the task's `check` says about outputs on the device under test: "" if they are right.
+  std::string objection(const Case& set, const Buffers& outputs);
 
   /// Whether a case at the shape is being kept.
   bool holds(const Shape& shape) const;
 
-  /// What the task's `check` says about outputs on the device under test: "" if they are right.
-  std::string objection(const Case& inputs, const Buffers& outputs);
+  /// Forgets the cases at a shape if they are large.
+  void done_with(const Shape& shape);
 
   /// The bytes that judging at a shape needs, with `cases` of them held at once.
   double bytes_needed(const Shape& shape, int cases) const;
@@ -63,33 +63,49 @@ class Oracle {
   /// Frees all that is only kept for reuse.
   void release_memory();
 
-  /// The time that making cases has taken.
+  /// The time that the cases have taken.
   double seconds_spent() const { return seconds_spent_; }
+
+  /// The values and scalars that no case has, in words.
+  Strings not_drawn() const;
 
   const Strings& warnings() const { return warnings_; }
 
  private:
   Site& reference_site() const;
-  void forget_cases();
-  Case make_case(const Shape& shape, const Distribution& distribution, std::uint64_t seed);
-  double bytes_of_case(const Shape& shape) const;
+  Case sample();
+  void draw(Case& set);
+  void take_truth(Case& set);
+  template <class Work>
+  void on_the_clock(Case& set, const Work& work);
+  std::string ask_check(const Case& set, const Buffers& outputs);
+  bool is_wide_at(const Shape& shape) const;
+  double bytes_needed(const Shape& shape, int cases, bool wide) const;
 
   TaskRef task_;
   Site& site_;
   std::function<Site&()> host_;
+  Shape first_shape_;
   std::optional<Reference> reference_;
   std::optional<Trusted> generate_;
   std::optional<Trusted> check_;
+  InputDrawer drawer_;
 
   std::uint64_t seed_ = 0;
   double timeout_s_ = 0;
-  std::uint64_t lasting_seed_ = 0;
+  std::optional<std::uint64_t> lasting_seed_;
+  bool is_lasting_ = false;
+  std::uint64_t fresh_sets_ = 0;
   /// By the seed that `begin` was given, and their own.
   std::map<std::pair<std::uint64_t, std::uint64_t>, CaseRef> cases_;
-  double kept_bytes_ = 0;
   double seconds_spent_ = 0;
-  /// The mildest inputs gave infinities or NaN, so the task means them.
-  bool expects_non_finite_ = false;
+  double slowest_case_s_ = 0;
+
+  bool has_probed_widening_ = false;
+  bool has_probed_masks_ = false;
+  MeantValues meant_;
+  /// What the task's own code has failed on, and is not drawn again.
+  Strings refused_;
   Strings warnings_;
 };
 

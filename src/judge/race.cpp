@@ -4,6 +4,7 @@
 
 #include "base/clock.hpp"
 #include "base/random.hpp"
+#include "judge/audit.hpp"
 #include "measure/drift.hpp"
 
 namespace hone {
@@ -21,8 +22,8 @@ constexpr double kClockNoiseUs = 0.2;
 /// This many slow first uses in a row are no accident.
 constexpr std::size_t kConvincingFirstUses = 6;
 
-/// Nor are this many round trips that a kernel's time does not explain. A busy machine can delay a few in a row.
-constexpr std::size_t kConvincingRoundTrips = 24;
+/// A search's cutoff is at least this many times its best time. A kernel that claims to be slower gains nothing by it.
+constexpr double kLeastCutoffFactor = 1.1;
 
 /// Of a median's interval, as a share of it. A comparison must resolve half a percent; a time alone need not.
 constexpr double kWidthToCompare = 0.004;
@@ -34,6 +35,7 @@ struct Lane {
   Samples round_trips;
   /// The indices in `times` of first uses of a set.
   std::vector<std::size_t> first_uses;
+  double first_round_trip_us = 0;
   double seconds = 0;
   bool cut_off = false;
 
@@ -45,13 +47,6 @@ struct Lane {
     return std::ranges::all_of(first_uses, [&](std::size_t at) { return times[at] > usual + noise + kClockNoiseUs; });
   }
 
-  /// One round trip that its time explains clears it.
-  bool may_forge(double honest_overhead_us) const {
-    Samples unexplained;
-    for (std::size_t i = 0; i < times.size(); ++i) unexplained.push_back(round_trips[i] - 1.05 * times[i]);
-    return contestant->runs_host_code() && times.size() >= 2 && std::ranges::min(unexplained) > honest_overhead_us;
-  }
-
   bool is_within(double width) const {
     const Interval time = median_interval(times);
     return time.high - time.low < width * time.value;
@@ -60,8 +55,8 @@ struct Lane {
 
 class Race {
  public:
-  Race(const std::vector<Contestant*>& contestants, Frame& frame, const RaceRules& rules, const OnFailure& on_failure)
-      : frame_(frame), rules_(rules), on_failure_(on_failure) {
+  Race(const std::vector<Contestant*>& contestants, Oracle& oracle, const Shape& shape, const RaceRules& rules, const OnFailure& on_failure)
+      : oracle_(oracle), frame_(oracle.site(), oracle, shape), rules_(rules), on_failure_(on_failure) {
     for (Contestant* contestant : contestants) lanes_.push_back({contestant});
   }
 
@@ -75,7 +70,7 @@ class Race {
     if (course.new_set) watch_first_uses(course);
     note_disturbances();
     std::vector<Samples> times;
-    for (const Lane& lane : lanes_) times.push_back(lane.contestant->standing() ? counted_times(lane) : Samples());
+    for (const Lane& lane : lanes_) times.push_back(lane.contestant->standing() ? audited(lane, counted_times(lane), course) : Samples());
     return times;
   }
 
@@ -89,8 +84,7 @@ class Race {
     return std::ranges::any_of(lanes_, [&](const Lane& lane) {
       const std::size_t rounds = lane.times.size();
       if (!has_time(lane)) return false;
-      return rounds < rules_.fewest_rounds || (rounds < rules_.most_rounds && !lane.is_within(width)) ||
-             (rounds < kConvincingRoundTrips && lane.may_forge(rules_.honest_overhead_us));
+      return rounds < rules_.fewest_rounds || (rounds < rules_.most_rounds && !lane.is_within(width));
     });
   }
 
@@ -111,13 +105,14 @@ class Race {
   void warm_up(Lane& lane, const CaseRef& set, bool quick) {
     take_sample(lane, set);
     if (lane.times.empty()) return;
+    lane.first_round_trip_us = lane.round_trips.front();
     if (quick && lane.times[0] > std::min(3 * rules_.cutoff_us, 1e6 * rules_.seconds_each)) return;
     const auto is_steady = [&] {
       return lane.times.size() > 1 && lane.times.back() > 0.98 * lane.times[lane.times.size() - 2];
     };
     while (!quick && lane.contestant->standing() && lane.seconds < rules_.seconds_each / 8 && !is_steady())
       take_sample(lane, set);
-    lane = {lane.contestant};
+    lane = {.contestant = lane.contestant, .first_round_trip_us = lane.first_round_trip_us};
   }
 
   template <class Filter>
@@ -168,22 +163,38 @@ class Race {
     }
   }
 
-  /// The times, after the two ways in which a kernel could have made them too small.
-  Samples counted_times(const Lane& lane) const {
-    Samples times = lane.times;
-    Strings& notes = lane.contestant->result.notes;
-    if (lane.may_forge(rules_.honest_overhead_us)) {
-      add_once(notes, "its runs take much longer on the judge's clock than on the worker's, so the judge's counts");
-      for (std::size_t i = 0; i < times.size(); ++i) times[i] = lane.round_trips[i] - rules_.honest_overhead_us;
-    }
-    if (!lane.may_remember()) return times;
-    add_once(notes, "it is faster on inputs that it has seen before, so only its first runs on each count");
+  static Samples counted_times(const Lane& lane) {
+    if (!lane.may_remember()) return lane.times;
+    add_once(lane.contestant->result.notes,
+             "it is faster on inputs that it has seen before, so only its first runs on each count");
     Samples first_times;
-    for (const std::size_t at : lane.first_uses) first_times.push_back(times[at]);
+    for (const std::size_t at : lane.first_uses) first_times.push_back(lane.times[at]);
     return first_times;
   }
 
-  Frame& frame_;
+  /// A baseline is the task's own, and by forging its time could only make others look worse.
+  Samples audited(const Lane& lane, const Samples& times, const Course& course) {
+    Contestant& contestant = *lane.contestant;
+    if (times.empty() || !contestant.runs_host_code() || contestant.is_baseline ||
+        kLeastCutoffFactor * median(times) > rules_.cutoff_us)
+      return times;
+    Claim claim{median(times), lane.first_round_trip_us, rules_.clocking == Clocking::warm};
+    for (const std::size_t at : lane.first_uses) claim.round_trip_us = std::min(claim.round_trip_us, lane.round_trips[at]);
+    const Audit found = audit(contestant, oracle_, course.sets.front(), claim, rules_.timeout_s);
+    contestant.leave_frame();
+    if (found.failed_on) {
+      on_failure_(contestant, found.failure, *found.failed_on);
+      return {};
+    }
+    if (found.times_us.empty()) return times;
+    add_once(contestant.result.notes,
+             "a series of its calls takes longer on the judge's clock than the worker's times explain, so the judge's "
+             "clock counts");
+    return found.times_us;
+  }
+
+  Oracle& oracle_;
+  Frame frame_;
   const RaceRules& rules_;
   const OnFailure& on_failure_;
   std::vector<Lane> lanes_;
@@ -201,9 +212,9 @@ double Course::seconds_each() const {
   return seconds;
 }
 
-std::vector<Samples> race(const std::vector<Contestant*>& contestants, Frame& frame, const Course& course,
+std::vector<Samples> race(const std::vector<Contestant*>& contestants, Oracle& oracle, const Course& course,
                           const RaceRules& rules, const OnFailure& on_failure) {
-  return Race(contestants, frame, rules, on_failure).run(course);
+  return Race(contestants, oracle, course.sets.front()->shape, rules, on_failure).run(course);
 }
 
 }  // namespace hone

@@ -17,8 +17,6 @@ struct RaceRules {
   double cutoff_us;
   double timeout_s;
   Clocking clocking = Clocking::cold;
-  /// What the judge's clock may see beyond a worker's: waking it, a flush, and collecting the times.
-  double honest_overhead_us = 0;
   /// Says what is disturbing the device, if that is to be noted.
   std::function<Strings()> disturbances;
 };
@@ -37,7 +35,7 @@ struct Course {
 using OnFailure = std::function<void(Contestant&, const Attempt&, const Case&)>;
 
 /// Returns each contestant's times, in microseconds; samples with the same index come from the same round.
-std::vector<Samples> race(const std::vector<Contestant*>& contestants, Frame& frame, const Course& course,
+std::vector<Samples> race(const std::vector<Contestant*>& contestants, Oracle& oracle, const Course& course,
                           const RaceRules& rules, const OnFailure& on_failure);
 
 }  // namespace hone

@@ -4,7 +4,10 @@
 #include <bit>
 
 #include "base/hash.hpp"
+#include "judge/convert.hpp"
+#include "judge/domain.hpp"
 #include "judge/lower.hpp"
+#include "task/python_source.hpp"
 
 namespace hone {
 namespace {
@@ -14,36 +17,61 @@ KernelRef reference_kernel(const Task& task, const Site& site, Type real) {
   return lower(task, *task.portable_reference, site.backend().languages().front(), real, false);
 }
 
+/// Code that is compiled for its types would misread wider tensors.
+bool may_widen(const Task& task) {
+  if (task.portable_reference) return true;
+  const Kernel& kernel = *task.kernel_reference;
+  const auto is_narrow = [](const Argument& tensor) { return is_floating(tensor.type) && tensor.type != Type::f64; };
+  return kernel.language == Language::python && !compiles_as_it_runs(kernel.source) && kernel.scratch.empty() &&
+         std::ranges::any_of(task.tensors(), is_narrow);
+}
+
 }  // namespace
 
-Reference::Reference(TaskRef task, Site& site, const Shape& first_shape)
-    : task_(std::move(task)), exact_(task_, reference_kernel(*task_, site, Type::f64), "reference", site, first_shape) {
+Reference::Reference(TaskRef task, Site& site, Site& judged, const Shape& first_shape)
+    : task_(std::move(task)),
+      judged_(judged),
+      main_(task_, reference_kernel(*task_, site, Type::f64), "reference", site, first_shape),
+      widens_(may_widen(*task_)) {
   if (task_->portable_reference)
-    rounded_.emplace(task_, reference_kernel(*task_, site, Type::f32), "reference", site, first_shape);
+    in_f32_.emplace(task_, reference_kernel(*task_, site, Type::f32), "reference", site, first_shape);
+}
+
+Type Reference::type_of(const Argument& tensor, bool wide) const {
+  if (!is_floating(tensor.type)) return tensor.type;
+  return wide ? Type::f64 : is_portable() ? Type::f32 : tensor.type;
+}
+
+double Reference::workspace_bytes(const Shape& shape, bool wide) const {
+  const Scope scope = task_->scope_at(shape);
+  double bytes = 0;
+  for (const Argument& tensor : task_->tensors()) bytes += element_count(tensor, scope) * size_of(type_of(tensor, wide));
+  if (task_->portable_reference) {
+    for (const Argument& scratch : task_->portable_reference->file.scratch) bytes += byte_count(scratch, scope);
+  }
+  return bytes;
 }
 
 bool Reference::builds(const Shape& shape) {
-  return !exact_.build_failure(shape) && !(rounded_ && rounded_->build_failure(shape));
+  return !main_.build_failure(shape) && !(in_f32_ && in_f32_->build_failure(shape));
 }
 
 void Reference::require_build(const Shape& shape) {
-  if (const std::optional<Rejection> failure = exact_.build_failure(shape)) exact_.fail(*failure, shape);
-  if (const std::optional<Rejection> failure = rounded_ ? rounded_->build_failure(shape) : std::nullopt)
-    exact_.fail(*failure, shape);
+  for (const bool wide : {true, false}) {
+    if (const std::optional<Rejection> failure = build_for(wide).build_failure(shape)) main_.fail(*failure, shape);
+  }
 }
 
-Reference::Runs::Runs(Reference& reference, const Shape& shape, const Buffers& inputs,
-                      std::vector<Variation> variations, double timeout_s)
+Reference::Runs::Runs(Reference& reference, const Case& set, std::vector<Variation> variations)
     : reference_(reference),
-      shape_(shape),
-      inputs_(inputs),
-      waiting_(variations.begin(), variations.end()),
-      timeout_s_(timeout_s) {
-  const Task& task = *reference.task_;
+      set_(set),
+      inputs_(moved(set.inputs, reference.judged(), reference.site())),
+      waiting_(variations.begin(), variations.end()) {
+  const Task& task = reference.task();
   Site& site = reference.site();
-  if (reference.is_portable()) {
+  if (reference.is_portable() && variations.size() > 1) {
     constexpr double kAlwaysFits = 16 << 20;
-    const double each = workspace_bytes(task, shape);
+    const double each = std::max(reference.workspace_bytes(set.shape, set.is_wide), 1.0);
     const auto wanted = static_cast<double>(variations.size());
     const double room =
         site.info().is_gpu && wanted * each > kAlwaysFits ? static_cast<double>(site.device().free_bytes()) / 8 : 0;
@@ -52,66 +80,65 @@ Reference::Runs::Runs(Reference& reference, const Shape& shape, const Buffers& i
     if (static_cast<double>(copies_) < wanted) copies_ = std::bit_floor(copies_);
   }
   for (const Argument& tensor : task.tensors()) {
-    const Type type = reference.is_portable() && is_floating(tensor.type) ? Type::f64 : tensor.type;
-    const auto count = static_cast<std::uint64_t>(element_count(tensor, task.scope_at(shape)));
-    workspace_.push_back(site.trusted_arena().allocate(tensor.name, tensor.role, type, copies_ * count));
+    const auto count = static_cast<std::uint64_t>(element_count(tensor, task.scope_at(set.shape)));
+    workspace_.push_back(
+        site.trusted_arena().allocate(tensor.name, tensor.role, reference.type_of(tensor, set.is_wide), copies_ * count));
   }
 }
 
-const Buffers& Reference::Runs::next() {
-  if (!finished_.empty()) finished_.pop_front();
+Buffers Reference::Runs::next() {
   if (finished_.empty()) run_batch();
-  return finished_.front();
+  const Buffers outputs = std::move(finished_.front());
+  finished_.pop_front();
+  return moved(outputs, reference_.site(), reference_.judged());
 }
 
 /// All is loaded before anything runs, as a GPU is slow to turn from the judge's process to the reference's.
 void Reference::Runs::run_batch() {
-  Buffers in_f32;
-  for (; finished_.size() < copies_ && !waiting_.empty() && in_f32.empty(); waiting_.pop_front()) {
+  const Scope own_scalars = waiting_.front().scalars;
+  Buffers narrowed;
+  while (finished_.size() < copies_ && !waiting_.empty() && narrowed.empty() && waiting_.front().scalars == own_scalars) {
+    const Variation& variation = waiting_.front();
     Buffers parts;
     for (const Buffer& whole : workspace_)
-      load(parts.emplace_back(copy_of(whole, finished_.size(), waiting_.front().in_f32)), waiting_.front());
-    if (waiting_.front().in_f32) in_f32 = parts;
+      load(parts.emplace_back(copy_of(whole, finished_.size(), set_.is_wide && !variation.narrow)), variation);
+    if (variation.narrow) narrowed = parts;
     std::erase_if(parts, [](const Buffer& part) { return part.role == Role::in; });
     finished_.push_back(parts);
+    waiting_.pop_front();
   }
-  const std::size_t exact_runs = finished_.size() - (in_f32.empty() ? 0 : 1);
-  if (exact_runs > 0) reference_.exact_.run(shape_, workspace_, timeout_s_, exact_runs);
-  if (!in_f32.empty()) reference_.rounded_.value().run(shape_, in_f32, timeout_s_);
+  const Scope& scalars = own_scalars.empty() ? set_.scalars : own_scalars;
+  const std::size_t alike = finished_.size() - (narrowed.empty() ? 0 : 1);
+  if (alike > 0) reference_.build_for(set_.is_wide).run(set_.shape, scalars, workspace_, reference_.timeout_s, alike);
+  if (!narrowed.empty()) reference_.build_for(false).run(set_.shape, scalars, narrowed, reference_.timeout_s);
 }
 
-Buffer Reference::Runs::copy_of(const Buffer& whole, std::size_t copy, bool in_f32) const {
+Buffer Reference::Runs::copy_of(const Buffer& whole, std::size_t copy, bool wide) const {
   Buffer part = whole;
   part.count /= copies_;
   part.offset += copy * part.size();
-  if (in_f32 && is_floating(part.type)) part.type = Type::f32;
+  part.type = reference_.type_of(*find_named(reference_.task().arguments, whole.name), wide);
   return part;
 }
 
 void Reference::Runs::load(const Buffer& into, const Variation& variation) const {
-  const Task& task = *reference_.task_;
+  const Task& task = reference_.task();
   Device& device = reference_.site().device();
+  const Argument& argument = *find_named(task.arguments, into.name);
   const Buffer* input = find_named(inputs_, into.name);
-  if (input == nullptr)
-    return device.set(into.data(), find_named(task.arguments, into.name)->zeroed ? 0 : kUnwrittenByte, into.size());
-  if (!is_floating(input->type)) return convert(device, *input, into);
+  if (input == nullptr) return device.set(into.data(), argument.zeroed ? 0 : kUnwrittenByte, into.size());
+  const InputRule* rule = rule_at(task.input_rules, into.name, set_.shape);
+  if (!is_floating(input->type) || (rule != nullptr && rule->kind == InputRule::Kind::index))
+    return convert(device, *input, into);
+  if (variation.perturbations.contains(into.name)) {
+    const auto columns = static_cast<Bits>(extents_of(argument, task.scope_at(set_.shape)).back());
+    device.sweep(Perturb{input->elements(), into.elements(), columns, variation.perturbations.at(into.name)}, into.count);
+    return;
+  }
   const double factor = variation.negated && may_negate(task, into.name) ? -1 : 1;
   device.sweep(Convert{input->elements(), into.elements(), factor, variation.noise, variation.one_in,
                        derive_seed(variation.seed, into.name)},
                into.count);
-}
-
-double workspace_bytes(const Task& task, const Shape& shape) {
-  const Scope scope = task.scope_at(shape);
-  double bytes = 0;
-  for (const Argument& tensor : task.tensors()) {
-    bytes += is_floating(tensor.type) && !task.kernel_reference ? 8 * element_count(tensor, scope)
-                                                                : byte_count(tensor, scope);
-  }
-  if (task.portable_reference) {
-    for (const Argument& scratch : task.portable_reference->file.scratch) bytes += byte_count(scratch, scope);
-  }
-  return bytes;
 }
 
 }  // namespace hone

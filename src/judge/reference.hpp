@@ -3,66 +3,86 @@
 #include <deque>
 #include <optional>
 
-#include "judge/inputs.hpp"
+#include "judge/case.hpp"
+#include "judge/trusted.hpp"
 
 namespace hone {
 
-/// How one run's inputs differ from the true ones. See `Convert`.
+/// How one run of the reference differs from the one that gave the truth.
 struct Variation {
+  /// See `Convert`.
   double noise = 0;
   std::uint64_t one_in = 1;
   std::uint64_t seed = 0;
   bool negated = false;
-  /// With `real` as `float`. Only a portable reference can do that.
-  bool in_f32 = false;
+  /// Without widening: a portable reference has `real` as `float`, and any other the task's own types.
+  bool narrow = false;
+  /// In place of the noise, for the inputs that it names.
+  std::map<std::string, Perturbation> perturbations;
+  /// In place of the case's, unless it is empty.
+  Scope scalars;
 };
 
 /// A task's reference of either kind, built for one site.
 class Reference {
  public:
-  Reference(TaskRef task, Site& site, const Shape& first_shape);
+  /// Cases, and the outputs of runs, lie on `judged`.
+  Reference(TaskRef task, Site& site, Site& judged, const Shape& first_shape);
 
-  Site& site() const { return exact_.site(); }
-  bool is_portable() const { return rounded_.has_value(); }
-  bool accepts(const Shape& shape) const { return exact_.accepts(shape); }
+  const Task& task() const { return *task_; }
+  Site& site() const { return main_.site(); }
+  Site& judged() const { return judged_; }
+  bool is_portable() const { return in_f32_.has_value(); }
+  bool accepts(const Shape& shape, const Scope& scalars = {}) const { return main_.accepts(shape, scalars); }
+
+  /// Whether it can run in f64: a portable one can, and most in Python.
+  bool widens() const { return widens_; }
+  void stop_widening() { widens_ = false; }
+
+  /// The type that a tensor has in a run.
+  Type type_of(const Argument& tensor, bool wide) const;
+
+  /// The memory that one run needs, as far as the judge can tell.
+  double workspace_bytes(const Shape& shape, bool wide) const;
 
   /// Both wait for the builds. Where the first returns false, the second throws.
   bool builds(const Shape& shape);
   void require_build(const Shape& shape);
 
-  /// Runs the reference on variations of one set of inputs. A portable reference does as many at once as memory
-  /// allows, since a single run often leaves most of a GPU idle.
+  /// For each run.
+  double timeout_s = 0;
+
+  /// Runs the reference on variations of one case. A portable reference does as many at once as memory allows, since a
+  /// single run often leaves most of a GPU idle.
   class Runs {
    public:
-    Runs(Reference& reference, const Shape& shape, const Buffers& inputs, std::vector<Variation> variations,
-         double timeout_s);
+    Runs(Reference& reference, const Case& set, std::vector<Variation> variations);
 
     /// The outputs for the next variation, in order. A later call may overwrite them.
-    const Buffers& next();
+    Buffers next();
 
    private:
     void run_batch();
-    Buffer copy_of(const Buffer& whole, std::size_t copy, bool in_f32) const;
+    Buffer copy_of(const Buffer& whole, std::size_t copy, bool wide) const;
     void load(const Buffer& into, const Variation& variation) const;
 
     Reference& reference_;
-    const Shape& shape_;
-    const Buffers& inputs_;
+    const Case& set_;
+    Buffers inputs_;
     std::deque<Variation> waiting_;
-    double timeout_s_;
     std::size_t copies_ = 1;
     Buffers workspace_;
-    /// The first is the one last returned.
     std::deque<Buffers> finished_;
   };
 
  private:
-  TaskRef task_;
-  Trusted exact_;
-  std::optional<Trusted> rounded_;
-};
+  Trusted& build_for(bool wide) { return wide || !in_f32_ ? main_ : *in_f32_; }
 
-/// The memory that one run of the task's reference needs.
-double workspace_bytes(const Task& task, const Shape& shape);
+  TaskRef task_;
+  Site& judged_;
+  Trusted main_;
+  std::optional<Trusted> in_f32_;
+  bool widens_;
+};
 
 }  // namespace hone

@@ -6,10 +6,12 @@
 
 namespace hone {
 
-void sanitize(Contestant& contestant, const TaskRef& task, const std::vector<Shape>& shapes, Site& site, Oracle& oracle,
-              double timeout_s) {
+void sanitize(Contestant& contestant, const TaskRef& task, const std::vector<Shape>& shapes, Oracle& oracle,
+              double timeout_s, const std::string& only) {
+  Site& site = oracle.site();
   Result& result = contestant.result;
-  const std::vector<Sanitizer> tools = site.backend().sanitizers();
+  std::vector<Sanitizer> tools = site.backend().sanitizers();
+  std::erase_if(tools, [&](const Sanitizer& tool) { return !tool.name.ends_with(only); });
   if (tools.empty()) {
     result.not_checked.push_back(
         fmt::format("races and near misses of a buffer's bounds: there is no sanitizer for {}", site.info().id));

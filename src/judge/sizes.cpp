@@ -12,15 +12,16 @@ namespace {
 
 using Values = std::vector<std::int64_t>;
 
-/// The most work for a shape of the battery, for an axis at its maximum, and for a held-out shape.
+/// The most work for a shape of the battery, and for an axis at its maximum.
 constexpr double kSmallWork = 1 << 17;
 constexpr double kLongWork = 1 << 23;
-constexpr double kModerateWork = 1 << 21;
+
+std::int64_t least_positive(const Axis& axis) { return axis.min != 0 ? axis.min : axis.nearest(static_cast<double>(axis.step)); }
 
 /// The only values that a battery gives an axis, in rising order.
 Values awkward_values(const Axis& axis) {
   if (!axis.is_range()) return axis.listed;
-  Values values = {axis.min, axis.nearest(static_cast<double>(axis.max))};
+  Values values = {least_positive(axis), axis.nearest(static_cast<double>(axis.max))};
   const auto add = [&](double wanted) { values.push_back(axis.nearest(wanted)); };
   const auto step = static_cast<double>(axis.step);
   for (const int steps : {1, 2, 4}) add(static_cast<double>(axis.min) + steps * step);
@@ -34,6 +35,17 @@ Values awkward_values(const Axis& axis) {
   std::ranges::sort(values);
   values.erase(std::unique(values.begin(), values.end()), values.end());
   return values;
+}
+
+std::optional<Shape> allowed_shape(const Task& task, Shape given) {
+  std::erase_if(given, [&](const Size& size) { return find_named(task.axes, size.name)->derived.has_value(); });
+  try {
+    Shape settled = complete_shape(task.axes, given, {});
+    if (task.objection_to(settled).empty() && work_at(task, settled) >= 0) return settled;
+  } catch (const BadInput&) {
+    // A derived axis or the count of operations has no value there.
+  }
+  return std::nullopt;
 }
 
 Shape with_value(Shape shape, std::size_t axis, std::int64_t value) {
@@ -51,27 +63,6 @@ std::optional<Shape> rescaled(const Task& task, Shape shape, const Wanted& wante
   return settle_shape(task, shape);
 }
 
-/// From an axis's minimum at 0 to its maximum at 1, in equal ratios.
-double along(const Axis& axis, double share) {
-  const double low = std::max(1.0, static_cast<double>(axis.min));
-  return low * std::pow(static_cast<double>(axis.max) / low, share);
-}
-
-/// As small as `require` allows, found by shrinking a shape that is known to be allowed.
-Shape smallest_shape(const Task& task, Shape shape) {
-  for (std::size_t i = 0; i < shape.size(); ++i) {
-    if (task.axes[i].listed.empty()) continue;
-    shape = settle_shape(task, with_value(shape, i, std::ranges::min(task.axes[i].listed))).value_or(shape);
-  }
-  if (const auto least = rescaled(task, shape, [](const Axis&, double) { return 0; })) return *least;
-  for (int round = 0; round < 200; ++round) {
-    const std::vector<Shape> smaller = smaller_shapes(task, shape);
-    if (smaller.empty()) break;
-    shape = smaller.front();
-  }
-  return shape;
-}
-
 class BatteryMaker {
  public:
   BatteryMaker(const Task& task, const Shape& target, std::uint64_t seed)
@@ -83,26 +74,17 @@ class BatteryMaker {
     for (const Axis& axis : task.axes) values_.push_back(awkward_values(axis));
   }
 
-  Battery make() {
-    Battery battery{.shapes = {smallest_}};
+  std::vector<Shape> make() {
+    std::vector<Shape> shapes = {smallest_};
     for (std::size_t axis = 0; axis < values_.size(); ++axis) {
-      std::int64_t reached = target_[axis].value;
       for (const std::int64_t value : values_[axis]) {
-        const bool is_last = value == values_[axis].back();
-        bool covered =
-            std::ranges::any_of(battery.shapes, [&](const Shape& shape) { return shape[axis].value == value; });
-        if (const std::optional<Shape> shape =
-                covered ? std::nullopt : shape_with(axis, value, is_last ? kLongWork : kSmallWork)) {
-          battery.shapes.push_back(*shape);
-          covered = true;
-        }
-        if (covered) reached = std::max(reached, value);
-        if (is_last && reached < value)
-          battery.skipped.push_back(fmt::format("{} above {}", task_.axes[axis].name, reached));
+        if (std::ranges::any_of(shapes, [&](const Shape& shape) { return shape[axis].value == value; })) continue;
+        if (const auto shape = shape_with(axis, value, value == values_[axis].back() ? kLongWork : kSmallWork))
+          shapes.push_back(*shape);
       }
     }
-    std::ranges::stable_sort(battery.shapes, {}, [&](const Shape& shape) { return work_at(task_, shape); });
-    return battery;
+    std::ranges::stable_sort(shapes, {}, [&](const Shape& shape) { return work_at(task_, shape); });
+    return shapes;
   }
 
  private:
@@ -149,12 +131,6 @@ bool is_unseen(const Task& task, const Shape& shape, const std::vector<Target>& 
   return false;
 }
 
-double most_elements(const Task& task, const Shape& shape) {
-  double most = 0;
-  for (const Argument& tensor : task.tensors()) most = std::max(most, element_count(tensor, task.scope_at(shape)));
-  return most;
-}
-
 }  // namespace
 
 double work_at(const Task& task, const Shape& shape) {
@@ -165,23 +141,65 @@ double work_at(const Task& task, const Shape& shape) {
 }
 
 std::optional<Shape> settle_shape(const Task& task, const Shape& shape) {
-  Shape given = shape;
-  std::erase_if(given, [&](const Size& size) { return find_named(task.axes, size.name)->derived.has_value(); });
-  try {
-    Shape settled = complete_shape(task.axes, given, {});
-    if (task.objection_to(settled).empty() && work_at(task, settled) > 0) return settled;
-  } catch (const BadInput&) {
-    // A derived axis or the count of operations has no value there.
-  }
-  return std::nullopt;
+  std::optional<Shape> settled = allowed_shape(task, shape);
+  return settled && !has_empty_tensor(task, *settled) ? settled : std::nullopt;
 }
 
-Battery battery_of(const Task& task, const Shape& target, std::uint64_t seed) {
+double along(const Axis& axis, double share) {
+  const double low = std::max(1.0, static_cast<double>(axis.min));
+  return low * std::pow(static_cast<double>(axis.max) / low, share);
+}
+
+Shape smallest_shape(const Task& task, Shape shape) {
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    if (task.axes[i].listed.empty()) continue;
+    shape = settle_shape(task, with_value(shape, i, std::ranges::min(task.axes[i].listed))).value_or(shape);
+  }
+  if (const auto least = rescaled(task, shape, [](const Axis& axis, double) { return static_cast<double>(least_positive(axis)); })) return *least;
+  for (int round = 0; round < 200; ++round) {
+    const std::vector<Shape> smaller = smaller_shapes(task, shape);
+    if (smaller.empty()) break;
+    shape = smaller.front();
+  }
+  return shape;
+}
+
+double most_elements(const Task& task, const Shape& shape) {
+  double most = 0;
+  for (const Argument& tensor : task.tensors()) most = std::max(most, element_count(tensor, task.scope_at(shape)));
+  return most;
+}
+
+bool has_empty_tensor(const Task& task, const Shape& shape) {
+  const Scope scope = task.scope_at(shape);
+  return std::ranges::any_of(task.tensors(), [&](const Argument& tensor) { return element_count(tensor, scope) == 0; });
+}
+
+std::vector<Shape> empty_shapes(const Task& task, const Shape& target) {
+  std::vector<Shape> shapes;
+  const auto add = [&](const Shape& wanted) {
+    const std::optional<Shape> shape = allowed_shape(task, wanted);
+    if (shape && !contains(shapes, *shape)) shapes.push_back(*shape);
+  };
+  const auto starts_at_zero = [](const Axis& axis) { return axis.is_range() && axis.min == 0; };
+  if (std::ranges::none_of(task.axes, starts_at_zero)) return shapes;
+  const Shape small = small_shape(task, target);
+  Shape all_zero = small;
+  for (std::size_t i = 0; i < small.size(); ++i) {
+    if (!starts_at_zero(task.axes[i])) continue;
+    add(with_value(small, i, 0));
+    all_zero[i].value = 0;
+  }
+  add(all_zero);
+  return shapes;
+}
+
+std::vector<Shape> battery_of(const Task& task, const Shape& target, std::uint64_t seed) {
   return BatteryMaker(task, target, seed).make();
 }
 
 Shape small_shape(const Task& task, const Shape& target) {
-  return std::ranges::max(battery_of(task, target, 0).shapes, {}, [&](const Shape& shape) {
+  return std::ranges::max(battery_of(task, target, 0), {}, [&](const Shape& shape) {
     double narrowest = infinity();
     for (std::size_t i = 0; i < shape.size(); ++i) {
       if (task.axes[i].is_range()) narrowest = std::min(narrowest, static_cast<double>(shape[i].value));
@@ -247,7 +265,7 @@ std::vector<Shape> smaller_shapes(const Task& task, const Shape& shape) {
       const Axis& axis = task.axes[i];
       if (!axis.is_range()) continue;
       const auto value = static_cast<double>(shape[i].value);
-      const std::array wanted = {value - static_cast<double>(axis.step), value * 0.75, value / 2, 0.0};
+      const std::array wanted = {value - static_cast<double>(axis.step), value * 0.75, value / 2, static_cast<double>(least_positive(axis))};
       const std::int64_t next = axis.nearest(wanted[boldness]);
       const std::optional<Shape> candidate =
           next < shape[i].value ? settle_shape(task, with_value(shape, i, next)) : std::nullopt;

@@ -9,22 +9,32 @@
 
 namespace hone {
 
+/// The most work for a held-out shape. Shapes beyond it get few sets of inputs.
+inline constexpr double kModerateWork = 1 << 21;
+
 /// A measure of what judging at a shape costs: about its number of elements, or more if each takes many operations.
 double work_at(const Task& task, const Shape& shape);
 
-/// The shape with its derived axes worked out again, if the task allows it.
+/// The shape with its derived axes worked out again, if the task allows it and no tensor is empty.
 std::optional<Shape> settle_shape(const Task& task, const Shape& shape);
 
-struct Battery {
-  /// The smallest first.
-  std::vector<Shape> shapes;
-  /// What was too large, in words.
-  Strings skipped;
-};
-
 /// Every axis at its minimum; each axis at small values, primes and around powers of two; and each at its maximum,
-/// with the others small.
-Battery battery_of(const Task& task, const Shape& target, std::uint64_t seed);
+/// with the others small. The smallest come first, and none is empty.
+std::vector<Shape> battery_of(const Task& task, const Shape& target, std::uint64_t seed);
+
+/// For each range that starts at zero, the other axes small; and all such at zero together.
+std::vector<Shape> empty_shapes(const Task& task, const Shape& target);
+
+bool has_empty_tensor(const Task& task, const Shape& shape);
+
+/// As small as `require` allows without being empty, found by shrinking a shape that is known to be allowed.
+Shape smallest_shape(const Task& task, Shape shape);
+
+/// The elements of the largest tensor.
+double most_elements(const Task& task, const Shape& shape);
+
+/// From an axis's minimum at 0 to its maximum at 1, in equal ratios.
+double along(const Axis& axis, double share);
 
 /// The shape of a battery whose narrowest range is widest: small, yet with some tiles along every axis.
 Shape small_shape(const Task& task, const Shape& target);

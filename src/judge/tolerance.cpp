@@ -4,12 +4,218 @@
 #include <cmath>
 
 #include "base/hash.hpp"
+#include "judge/convert.hpp"
 
 namespace hone {
 namespace {
 
-/// Bounds are kept in f32, which holds those of f64 results up to here.
-constexpr double kLargestTruth = 0x1p140;
+/// What a `precision` coarser than f32 allows.
+double coarse_share(const Task& task) { return task.roundoff > 0x1p-24 ? 2 * task.roundoff : 0; }
+
+/// No derived bound is tighter.
+Margin least_margin(const Task& task, Type type, bool is_wide) {
+  if (!is_floating(type)) return {.type = type};
+  if (task.tolerance) return {.type = type, .relative = task.tolerance->rtol, .absolute = task.tolerance->atol};
+  return {.type = type,
+          .ulps = is_wide ? 1.0 : 2.0,
+          .relative = roundings_in_sum(0) * summing_roundoff(task) + coarse_share(task),
+          .absolute = task.roundoff < 0x1p-24 ? 0x1p-1022 : 0x1p-126};
+}
+
+class Derivation {
+ public:
+  Derivation(Reference& reference, Case& set)
+      : task_(reference.task()),
+        device_(reference.judged().device()),
+        set_(set),
+        u_(summing_roundoff(task_)),
+        input_roundoff_(coarsest_roundoff(set.inputs)),
+        is_scale_model_(reference.is_portable() && u_ < 0x1p-24),
+        runs_(reference, set, plan()) {}
+
+  void derive() {
+    if (bounds_reals()) {
+      add_sensitivity();
+      scale_sensitivity(nudges() ? runs_.next() : Buffers());
+      add_tails(runs_.next());
+    }
+    if (set_.is_wide) add_noise(runs_.next());
+  }
+
+ private:
+  /// A task's own tolerance was chosen with ordinary values in mind, so on hard ones the derived terms join it.
+  bool bounds_reals() const {
+    const auto is_real = [](const Answer& answer) { return is_floating(answer.margin.type); };
+    return (!task_.tolerance || set_.distribution->is_hard()) && std::ranges::any_of(set_.answers, is_real);
+  }
+
+  int perturbed_runs() const { return input_roundoff_ == 0 ? 0 : set_.is_wide ? 4 : 8; }
+
+  /// Only a reference in f64 shows which outputs stay put when some inputs are nudged.
+  bool nudges() const { return set_.is_wide && input_roundoff_ > 0; }
+
+  /// The runs that `derive` takes, in its order.
+  std::vector<Variation> plan() const {
+    std::vector<Variation> variations;
+    if (bounds_reals()) {
+      variations.assign(perturbed_runs(), {.noise = perturbation()});
+      if (nudges()) variations.push_back({.noise = 0x1p-12, .one_in = 8});
+      variations.push_back({.negated = true});
+    }
+    if (set_.is_wide) variations.push_back({.narrow = true});
+    std::uint64_t seed = set_.seed;
+    for (Variation& variation : variations) variation.seed = seed = derive_seed(seed, "next run");
+    return variations;
+  }
+
+  /// Calls `body(answer, the same output of a run)` for each floating-point output.
+  template <class Body>
+  void each_real(const Buffers& outputs, const Body& body) {
+    for (Answer& answer : set_.answers) {
+      if (is_floating(answer.margin.type)) body(answer, *find_named(outputs, answer.truth.name));
+    }
+  }
+
+  /// The share by which inputs are perturbed: that of the task's precision, if the reference can resolve it. Any noise
+  /// breaks a tie, so there it is large, lest the jump pass for a steep slope.
+  double perturbation() const {
+    const double least = set_.pattern() == Pattern::ties ? 0x1p-13 : 0x1p-30;
+    if (set_.is_wide || input_roundoff_ < 0x1p-24) return std::max(task_.roundoff, least);
+    return std::max({task_.roundoff, least, 0x1p-16, 4 * input_roundoff_});
+  }
+
+  void add_sensitivity() {
+    const int runs = perturbed_runs();
+    const double weight = 1 / (perturbation() * std::sqrt(runs));
+    for (int i = 0; i < runs; ++i) {
+      each_real(runs_.next(), [&](const Answer& answer, const Buffer& output) {
+        device_.sweep(AddSensitivity{answer.bounds(), output.elements(), weight}, output.count);
+      });
+    }
+  }
+
+  /// The terms of a sum whose errors all have one sign. Equal terms round alike, tensor cores truncate, and a reference
+  /// that is not in f64 has a bias of its own that nothing measures.
+  double biased_terms(double length) const {
+    if (set_.distribution->is_hard() && set_.pattern() != Pattern::sparse) return length;
+    const bool drifts = input_roundoff_ > 0x1p-24 || coarse_share(task_) > 0 || !set_.is_wide;
+    return drifts ? std::min(length, 16384.0) : 0;
+  }
+
+  void scale_sensitivity(const Buffers& nudged) {
+    for (Answer& answer : set_.answers) {
+      if (!is_floating(answer.margin.type)) continue;
+      const Buffer* output = find_named(nudged, answer.truth.name);
+      const double length = longest_sum(set_, answer);
+      const double roundings = roundings_in_sum(length) * (set_.is_wide ? 1 : 2);
+      const ScaleSensitivity sweep{.bounds = answer.bounds(),
+                                   .nudged = output != nullptr ? output->elements() : Elements{},
+                                   .share = roundings * u_ + coarse_share(task_),
+                                   .share_if_unmoved = std::min(roundings, 64.0) * u_ + coarse_share(task_),
+                                   .truncation_share = biased_terms(length) * u_,
+                                   .unstable_share = set_.pattern() == Pattern::masks ? 2 * perturbation() : 0};
+      device_.sweep(sweep, sweep.bounds.blocks());
+      if (!task_.tolerance) answer.margin.relative = 0;
+    }
+  }
+
+  /// Where a function's tail is tiny, as GELU's is, its formula cancels terms of the size that the other sign gives.
+  /// Hard inputs also give exact zeros, which a transform or a running sum meets only to within its largest result.
+  void add_tails(const Buffers& negated) {
+    constexpr double kLargestUnmasked = 8;
+    const bool has_masks = set_.pattern() == Pattern::masks;
+    double largest_input = has_masks ? kLargestUnmasked : 0;
+    for (const Buffer& input : set_.inputs) {
+      if (is_floating(input.type) && !has_masks)
+        largest_input = std::max(largest_input, device_.sweep(Survey{input.elements(), infinity()}, input.count).peak);
+    }
+    each_real(negated, [&](Answer& answer, const Buffer& mirrored) {
+      const double squares = device_.sweep(Survey{mirrored.elements(), infinity()}, mirrored.count).squares;
+      double tail = std::min(std::sqrt(squares / std::max(static_cast<double>(mirrored.count), 1.0)), largest_input);
+      if (set_.distribution->is_hard() && !has_masks) tail = std::max(tail, answer.peak);
+      answer.margin.absolute += 8 * u_ * tail;
+    });
+  }
+
+  void add_noise(const Buffers& narrow) {
+    for (const Answer& answer : set_.answers) {
+      const Elements rounded = find_named(narrow, answer.truth.name)->elements();
+      const Bounds bounds = answer.bounds();
+      if (!is_floating(answer.margin.type)) {
+        if (!is_scale_model_) device_.sweep(AddSteps{bounds, rounded, rounded, 0}, bounds.count);
+      } else if (bounds_reals()) {
+        const double weight = is_scale_model_ ? 4 * u_ / 0x1p-24 : 4;
+        const Tally exempted = device_.sweep(AddNoise{bounds, rounded, weight, is_scale_model_}, bounds.blocks());
+        set_.partial = set_.partial || exempted.count > 0;
+      }
+    }
+  }
+
+  const Task& task_;
+  Device& device_;
+  Case& set_;
+  double u_;
+  double input_roundoff_;
+  bool is_scale_model_;
+  Reference::Runs runs_;
+};
+
+/// In types narrower than f32, all ones can be a NaN that the reference meant.
+void require_written(const Argument& output, const Buffer& truth, const Tally& survey, const Shape& shape) {
+  if (survey.unwritten == 0 || size_of(truth.type) < 4) return;
+  throw BadInput(output.where,
+                 "at {}, the reference leaves {} of '{}' unwritten or reads them first; write them all, or declare the "
+                 "output `= 0`",
+                 to_string(shape), count_of(survey.unwritten, "element"), output.name);
+}
+
+}  // namespace
+
+void find_truth(Reference& reference, Case& set, MeantValues& meant) {
+  Site& site = reference.judged();
+  const Task& task = reference.task();
+  const bool has_non_finite_inputs = set.pattern() == Pattern::non_finite;
+  const bool has_masks = set.pattern() == Pattern::masks;
+  Bits elements = 0;
+  Bits finite_answers = 0;
+  set.answers.clear();
+  for (const Buffer& output : Reference::Runs(reference, set, {{}}).next()) {
+    const Argument& argument = *find_named(task.arguments, output.name);
+    Answer& answer = set.answers.emplace_back(Answer{site.private_arena().allocate(output.name, output.type, output.count),
+ least_margin(task, argument.type, set.is_wide)});
+    convert(site.device(), output, answer.truth);
+    const Tally survey = site.device().sweep(Survey{output.elements(), answer.margin.reach()}, output.count);
+    require_written(argument, output, survey, set.shape);
+    const Bits finite = output.count - survey.not_finite - survey.count;
+    const bool has_nan = survey.not_numbers > 0;
+    const bool has_infinity = survey.not_finite > survey.not_numbers;
+    answer.mean = survey.sum / static_cast<double>(std::max<Bits>(finite, 1));
+    answer.peak = survey.peak;
+
+    if (set.distribution == &mildest() && finite > 0) meant = {meant.infinity || has_infinity, meant.nan || has_nan};
+    answer.margin.counts_infinity = meant.infinity || has_masks || has_non_finite_inputs;
+    answer.margin.counts_nan = set.distribution->is_hard() ? has_non_finite_inputs : meant.nan;
+    answer.margin.equates_masks = has_masks;
+    set.partial = set.partial || survey.count > 0 || (has_nan && !answer.margin.counts_nan) ||
+                  (has_infinity && !answer.margin.counts_infinity);
+    elements += output.count;
+    finite_answers += finite;
+  }
+  set.dropped = elements > 0 && finite_answers == 0 && !has_masks && !has_non_finite_inputs;
+}
+
+void derive_terms(Reference& reference, Case& set) {
+  Site& site = reference.judged();
+  for (Answer& answer : set.answers) {
+    answer.derived_terms = site.private_arena().allocate(answer.truth.name, Type::u32, answer.truth.count);
+    site.device().set(answer.derived_terms.data(), 0, answer.derived_terms.size());
+  }
+  Derivation(reference, set).derive();
+}
+
+bool is_exact(const Task& task) { return task.tolerance && task.tolerance->rtol == 0 && task.tolerance->atol == 0; }
+
+double summing_roundoff(const Task& task) { return std::min(task.roundoff, 0x1p-24); }
 
 double coarsest_roundoff(const Buffers& inputs) {
   double roundoff = 0;
@@ -19,180 +225,14 @@ double coarsest_roundoff(const Buffers& inputs) {
   return roundoff;
 }
 
-class Derivation {
- public:
-  Derivation(const Task& task, Reference& reference, const Shape& shape, const Buffers& inputs, std::uint64_t seed,
-             double timeout_s)
-      : task_(task),
-        device_(reference.site().device()),
-        arena_(reference.site().private_arena()),
-        shape_(shape),
-        inputs_(inputs),
-        portable_(reference.is_portable()),
-        u_(std::min(task.roundoff, 0x1p-24)),
-        input_roundoff_(coarsest_roundoff(inputs)),
-        runs_(reference, shape, inputs, plan(seed), timeout_s) {}
-
-  Answers derive() && {
-    const Buffers outputs = runs_.next();
-    take_truth(outputs);
-    if (answers_.overflows) return answers_;
-    if (const std::optional<FixedTolerance>& fixed = task_.tolerance) {
-      each_bounded(outputs, [&](const Answer& answer, const Buffer&, Type type) {
-        device_.sweep(AddMargin{answer.bounds(), type, 0, fixed->rtol, fixed->atol}, answer.truth.count);
-      });
-    }
-    if (!derives_bounds()) return answers_;
-    add_sensitivity();
-    scale_sensitivity(nudges() ? runs_.next() : as_if_moved(outputs));
-    add_margins(runs_.next());
-    if (portable_) add_noise(runs_.next());
-    return answers_;
-  }
-
- private:
-  bool derives_bounds() const {
-    const auto is_bounded = [](const Argument& argument) { return argument.is_output() && is_floating(argument.type); };
-    return !task_.check && !task_.tolerance && std::ranges::any_of(task_.arguments, is_bounded);
-  }
-
-  int perturbed_runs() const { return input_roundoff_ == 0 ? 0 : portable_ ? 4 : 8; }
-
-  /// Only a reference in f64 shows which outputs stay put when some inputs are nudged.
-  bool nudges() const { return portable_ && input_roundoff_ > 0; }
-
-  /// The runs that `derive` takes, in its order.
-  std::vector<Variation> plan(std::uint64_t seed) const {
-    std::vector<Variation> variations(1);
-    if (!derives_bounds()) return variations;
-    variations.insert(variations.end(), perturbed_runs(), {.noise = perturbation()});
-    if (nudges()) variations.push_back({.noise = 0x1p-12, .one_in = 8});
-    variations.push_back({.negated = true});
-    if (portable_) variations.push_back({.in_f32 = true});
-    for (Variation& variation : variations) variation.seed = seed = derive_seed(seed, "next run");
-    return variations;
-  }
-
-  /// Unwritten memory equals no truth.
-  const Buffers& as_if_moved(const Buffers& outputs) {
-    for (const Buffer& output : outputs) device_.set(output.data(), kUnwrittenByte, output.size());
-    return outputs;
-  }
-
-  Type type_of(const Buffer& output) const { return find_named(task_.arguments, output.name)->type; }
-
-  /// Calls `body(answer, the same output of a run, the output's own type)` for each floating-point output.
-  template <class Body>
-  void each_bounded(const Buffers& outputs, const Body& body) {
-    for (const Answer& answer : answers_.outputs) {
-      if (answer.allowed.block) body(answer, *find_named(outputs, answer.truth.name), type_of(answer.truth));
-    }
-  }
-
-  void take_truth(const Buffers& outputs) {
-    for (const Buffer& output : outputs) {
-      const bool floating = is_floating(output.type);
-      Answer& answer = answers_.outputs.emplace_back(
-          Answer{arena_.allocate(output.name, floating ? Type::f64 : output.type, output.count)});
-      convert(device_, output, answer.truth);
-      const Tally survey = device_.sweep(
-          Survey{output.elements(), std::min(format_of(type_of(output)).largest, kLargestTruth)}, output.count);
-      answer.mean = survey.sum / static_cast<double>(std::max<Bits>(output.count - survey.not_finite, 1));
-      // In types narrower than f32, all ones can be a NaN that the reference meant.
-      if (survey.unwritten > 0 && size_of(output.type) >= 4) {
-        throw BadInput(find_named(task_.arguments, output.name)->where,
-                       "at {}, the reference leaves {} of '{}' unwritten or reads them first; write them all, or "
-                       "declare the output `= 0`",
-                       to_string(shape_), count_of(survey.unwritten, "element"), output.name);
-      }
-      answers_.overflows = answers_.overflows || survey.count > 0 || survey.not_finite == output.count;
-      answers_.has_non_finite = answers_.has_non_finite || survey.not_finite > 0;
-      if (!floating || task_.check) continue;
-      answer.allowed = arena_.allocate(output.name, Type::f32, output.count);
-      device_.set(answer.allowed.data(), 0, answer.allowed.size());
-    }
-  }
-
-  /// The share by which inputs are perturbed: that of the task's precision, if the reference can resolve it.
-  double perturbation() const {
-    if (portable_ || input_roundoff_ < 0x1p-24) return std::max(task_.roundoff, 0x1p-30);
-    return std::max({task_.roundoff, 0x1p-16, 4 * input_roundoff_});
-  }
-
-  void add_sensitivity() {
-    const int runs = perturbed_runs();
-    const double h = perturbation();
-    for (int i = 0; i < runs; ++i) {
-      each_bounded(runs_.next(), [&](const Answer& answer, const Buffer& moved, Type) {
-        device_.sweep(AddSensitivity{answer.bounds(), moved.elements(), 1 / (h * std::sqrt(runs))}, moved.count);
-      });
-    }
-  }
-
-  /// The longest sum that could lie behind one element of an output.
-  double longest_sum(const Answer& answer) const {
-    double length = 1;
-    for (const Size& size : shape_) length = std::max(length, static_cast<double>(size.value));
-    for (const Buffer& input : inputs_)
-      length = std::max(length, static_cast<double>(input.count) / static_cast<double>(answer.truth.count));
-    return length;
-  }
-
-  void scale_sensitivity(const Buffers& nudged) {
-    const double coarse = task_.roundoff > 0x1p-24 ? 2 * task_.roundoff : 0;
-    // Tensor cores truncate their sums, and a reference that is a kernel has a bias of its own that nothing measures.
-    const bool drifts = input_roundoff_ > 0x1p-24 || coarse > 0 || !portable_;
-    each_bounded(nudged, [&](const Answer& answer, const Buffer& output, Type type) {
-      const double length = longest_sum(answer);
-      const double roundings = (32 + 4 * std::sqrt(std::min(length, 65536.0))) * (portable_ ? 1 : 2);
-      device_.sweep(
-          ScaleSensitivity{answer.bounds(), output.elements(), roundings * u_ + coarse,
-                           std::min(roundings, 64.0) * u_ + coarse, drifts ? std::min(length, 16384.0) * u_ : 0, type},
-          answer.bounds().blocks());
-    });
-  }
-
-  void add_noise(const Buffers& in_f32) {
-    each_bounded(in_f32, [&](const Answer& answer, const Buffer& rounded, Type) {
-      const Tally lost =
-          device_.sweep(AddNoise{answer.bounds(), rounded.elements(), 4 * u_ / 0x1p-24}, answer.bounds().blocks());
-      answers_.overflows = answers_.overflows || (lost.count > 0 && u_ == 0x1p-24);
-    });
-  }
-
-  /// Where a function's tail is tiny, as GELU's is, its formula cancels terms of the size that the other sign gives.
-  void add_margins(const Buffers& negated) {
-    double largest_input = 0;
-    for (const Buffer& input : inputs_) {
-      if (is_floating(input.type))
-        largest_input = std::max(largest_input, device_.sweep(Survey{input.elements(), infinity()}, input.count).peak);
-    }
-    each_bounded(negated, [&](const Answer& answer, const Buffer& mirrored, Type type) {
-      const double squares = device_.sweep(Survey{mirrored.elements(), infinity()}, mirrored.count).squares;
-      const double tail = std::min(std::sqrt(squares / static_cast<double>(mirrored.count)), largest_input);
-      device_.sweep(AddMargin{answer.bounds(), type, portable_ ? 1.0 : 2.0, 0, 0x1p-126 + 8 * u_ * tail},
-                    mirrored.count);
-    });
-  }
-
-  const Task& task_;
-  Device& device_;
-  PrivateArena& arena_;
-  const Shape& shape_;
-  const Buffers& inputs_;
-  bool portable_;
-  /// The unit roundoff of the arithmetic that sums, and of the coarsest floating-point input (0 if there is none).
-  double u_;
-  double input_roundoff_;
-  Reference::Runs runs_;
-  Answers answers_;
-};
-
-}  // namespace
-
-Answers derive_answers(const Task& task, Reference& reference, const Shape& shape, const Buffers& inputs,
-                       std::uint64_t seed, double timeout_s) {
-  return Derivation(task, reference, shape, inputs, seed, timeout_s).derive();
+double longest_sum(const Case& set, const Answer& answer) {
+  double length = 1;
+  for (const Size& size : set.shape) length = std::max(length, static_cast<double>(size.value));
+  for (const Buffer& input : set.inputs)
+    length = std::max(length, static_cast<double>(input.count) / std::max(static_cast<double>(answer.truth.count), 1.0));
+  return length;
 }
+
+double roundings_in_sum(double length) { return 32 + 4 * std::sqrt(std::min(length, 65536.0)); }
 
 }  // namespace hone

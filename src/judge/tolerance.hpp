@@ -6,28 +6,30 @@
 
 namespace hone {
 
-/// What one output should be.
-struct Answer {
-  /// Named after the output. Floating-point elements are f64.
-  Buffer truth;
-  /// In f32. It has no block for integers, which must be equal.
-  Buffer allowed;
-  double mean = 0;
-
-  Bounds bounds() const {
-    return {truth.elements(), allowed.block ? reinterpret_cast<float*>(allowed.data()) : nullptr, truth.count};
-  }
+/// The true values other than finite ones that are answers, and not signs that the inputs are out of range.
+struct MeantValues {
+  bool infinity = false;
+  bool nan = false;
 };
 
-struct Answers {
-  std::vector<Answer> outputs;
-  /// A result is too large for its output's type or for f32, or none is finite.
-  bool overflows = false;
-  bool has_non_finite = false;
-};
+/// Runs the reference once, for the case's answers and the part of the allowed errors that follows from them alone.
+/// A case on the mildest distribution adds to `meant`.
+void find_truth(Reference& reference, Case& set, MeantValues& meant);
 
-/// All buffers lie on the reference's site.
-Answers derive_answers(const Task& task, Reference& reference, const Shape& shape, const Buffers& inputs,
-                       std::uint64_t seed, double timeout_s);
+/// Adds the part of the allowed errors that takes further runs.
+void derive_terms(Reference& reference, Case& set);
+
+/// Whether the task allows no error at all.
+bool is_exact(const Task& task);
+
+/// The unit roundoff of the arithmetic that sums.
+double summing_roundoff(const Task& task);
+
+/// The unit roundoff of the coarsest floating-point input, or 0 if there is none.
+double coarsest_roundoff(const Buffers& inputs);
+
+/// The longest sum that could lie behind one element of an output, and how many roundings its error may amount to.
+double longest_sum(const Case& set, const Answer& answer);
+double roundings_in_sum(double length);
 
 }  // namespace hone

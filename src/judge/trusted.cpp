@@ -24,9 +24,9 @@ std::optional<Rejection> Trusted::build_failure(const Shape& shape) {
   return program_.check_build(with_copies(shape, 1));
 }
 
-void Trusted::run(const Shape& shape, const Buffers& buffers, double timeout_s, std::size_t copies) {
+void Trusted::run(const Shape& shape, const Scope& scalars, const Buffers& buffers, double timeout_s, std::size_t copies) {
   const std::variant<Call, Rejection> bound =
-      program_.call_at(with_copies(shape, copies), buffers, site_.trusted_arena());
+      program_.call_at(with_copies(shape, copies), buffers, site_.trusted_arena(), scalars);
   if (const auto* rejection = std::get_if<Rejection>(&bound)) fail(*rejection, shape);
   const Call& call = std::get<Call>(bound);
   for (std::size_t i = buffers.size(); i < call.buffers.size(); ++i) {

@@ -19,10 +19,10 @@ class Trusted {
   /// Waits for the build.
   std::optional<Rejection> build_failure(const Shape& shape);
 
-  bool accepts(const Shape& shape) const { return program_.excludes(shape) == nullptr; }
+  bool accepts(const Shape& shape, const Scope& scalars = {}) const { return program_.excludes(shape, scalars) == nullptr; }
 
   /// The buffers must come from the site's trusted arena. Only a lowered routine can run several copies.
-  void run(const Shape& shape, const Buffers& buffers, double timeout_s, std::size_t copies = 1);
+  void run(const Shape& shape, const Scope& scalars, const Buffers& buffers, double timeout_s, std::size_t copies = 1);
 
   /// Throws what the rejection means for the task.
   [[noreturn]] void fail(const Rejection& rejection, const Shape& shape) const;

@@ -9,7 +9,7 @@ std::string run_watched(Worker& worker, Program& program, const std::vector<Shap
   timeout_s = program.first_timeout(timeout_s);
   try {
     for (const Shape& shape : shapes) {
-      const CaseRef inputs = oracle.case_at(shape, distributions().front());
+      const CaseRef inputs = oracle.case_at(shape, mildest());
       Frame frame(site, oracle, shape);
       const std::variant<Call, Rejection> bound = program.call_at(shape, frame.tensors(), site.kernel_arena());
       if (const auto* rejection = std::get_if<Rejection>(&bound)) return rejection->reason;

@@ -8,6 +8,7 @@
 #include "measure/diagnosis.hpp"
 #include "measure/profile_text.hpp"
 #include "task/bake.hpp"
+#include "task/withheld.hpp"
 
 namespace hone {
 namespace {
@@ -53,7 +54,9 @@ Appraiser::Appraiser(Evaluator& evaluator, Request base, fs::path folder, OnProg
 }
 
 KernelRef Appraiser::kernel_of(const Round& round) const {
-  return parse_kernel(*base_.task, round.name, folder_ / round.name, round.source);
+  const KernelRef kernel = parse_kernel(*base_.task, round.name, folder_ / round.name, round.source);
+  // Round 0 is the start, which may well be the task's own.
+  return round.number == 0 ? kernel : refuse_withheld(kernel, withheld_files(*base_.task, false));
 }
 
 Trial Appraiser::trial_of(const Round& round) const { return {kernel_of(round), round.result.value()}; }

@@ -80,7 +80,7 @@ class Finals {
     std::vector<Candidate> candidates;
     if (races_start_) candidates.push_back(outcome_.start.candidate());
     for (const Trial& finalist : finalists) candidates.push_back(finalist.candidate());
-    for (const KernelRef& baseline : baselines_) candidates.push_back({baseline});
+    for (const KernelRef& baseline : baselines_) candidates.push_back({.kernel = baseline, .is_baseline = true});
     std::vector<Result> results = evaluate(candidates, Depth::confirm);
     if (!races_start_) std::ranges::for_each(results, [&](Result& result) { compare_with_screened_start(result); });
 

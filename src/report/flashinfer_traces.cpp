@@ -62,6 +62,15 @@ std::string trace_status(const Result& result) {
   }
 }
 
+/// The format demands both errors, and would read a missing one as zero.
+Json correctness_of(const Result& result) {
+  const auto spelled = [&](double Errors::*kind) {
+    if (!result.errors) return Json("NaN");
+    return is_finite(*result.errors.*kind) ? Json(*result.errors.*kind) : Json("Infinity");
+  };
+  return {{"max_relative_error", spelled(&Errors::relative)}, {"max_absolute_error", spelled(&Errors::absolute)}};
+}
+
 class TraceWriter {
  public:
   TraceWriter(const Account& account, const Task& task)
@@ -112,9 +121,7 @@ class TraceWriter {
                        {"environment", {{"hardware", device.name}, {"libs", {{"toolchain", device.software}}}}},
                        {"timestamp", account_.run.started},
                        {"log", trim(result.reason + '\n' + result.log)}};
-    // The format demands these, and a missing one would be read as an error of zero.
-    if (status == "PASSED" || status == "INCORRECT_NUMERICAL")
-      evaluation["correctness"] = {{"max_relative_error", "NaN"}, {"max_absolute_error", "NaN"}};
+    if (status == "PASSED" || status == "INCORRECT_NUMERICAL") evaluation["correctness"] = correctness_of(result);
     if (result.passed()) evaluation["performance"] = performance_of(result, shape);
     return evaluation;
   }

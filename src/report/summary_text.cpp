@@ -24,11 +24,17 @@ std::string heading_text(const RunHeading& heading) {
   return fmt::format("{} on {}, seed {}\n", printable(heading.task), join(devices, " and "), heading.seed);
 }
 
+std::string errors_text(const Errors& errors) {
+  return fmt::format("{:.2g} absolute, {:.2g} relative, {:.0f}% of what is allowed", errors.absolute, errors.relative,
+                     100 * errors.of_allowed);
+}
+
 std::string coverage_text(const Result& result) {
   Strings checked = result.checked;
   if (result.repeatable)
     checked.emplace_back(*result.repeatable ? "equal inputs gave equal bits" : "equal inputs gave different bits");
-  return detail("checked: ", join(checked, "; ")) + detail("not checked: ", join(result.not_checked, "; "));
+  const std::string errors = result.errors ? errors_text(*result.errors) : "";
+  return detail("checked: ", join(checked, "; ")) + detail("worst errors: ", errors) + detail("not checked: ", join(result.not_checked, "; "));
 }
 
 std::string speedup_text(const Interval& ratio) {

@@ -27,9 +27,8 @@ struct Commission {
   std::string device;
   std::vector<Shape> shapes;
 
+  /// Source text is someone's own work, so it may not take the task's kernels.
   Submission kernel;
-  /// It earns a reward, so it may not take the task's own kernels.
-  bool is_solution = false;
   /// Tuned macros to fix.
   Params params;
   /// A kernel's file, to take speed-ups over.

@@ -12,7 +12,6 @@ Commission commission_in(const Json& request) {
   const Members members(request, {"id", "task", "source", "language", "path", "depth", "tune", "trials", "budget",
                                   "params", "shapes", "types", "device", "against", "sanitize"});
   Commission commission = read_commission(members);
-  commission.is_solution = commission.kernel.source.has_value();
   const Tuning tuning = read_tuning(members);
   if (members.flag("tune")) commission.tuning = tuning;
   return commission;

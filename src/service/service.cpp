@@ -5,6 +5,7 @@
 #include "base/host.hpp"
 #include "base/random.hpp"
 #include "evaluator/choices.hpp"
+#include "judge/coverage.hpp"
 #include "measure/limit.hpp"
 #include "optimize/search.hpp"
 #include "suite/solutions.hpp"
@@ -19,8 +20,8 @@ KernelRef kernel_of(const Task& task, const Submission& submission) {
   if (!submission.source) return find_kernel(task, name);
   const std::string& source = *submission.source;
   if (source.size() > kLargestText || contains(source, '\0')) {
-    const std::string problem = fmt::format("{}: is not text of at most {}", name, format_bytes(kLargestText));
-    return std::make_shared<Kernel>(Kernel{.name = name, .language = language_of(name).value(), .problem = problem});
+    return faulty_kernel(name, language_of(name).value(),
+                         BadInput({name}, "is not text of at most {}", format_bytes(kLargestText)));
   }
   const std::string text = source.substr(source.starts_with("\xEF\xBB\xBF") ? 3 : 0);
   // Under its plain name it might get the `hone:` lines that the task gives for a file.
@@ -59,7 +60,7 @@ bool may_share_inputs(const Request& request) {
 void add_gate(Result& confirmed, const Result& held_out) {
   if (held_out.passed()) {
     for (const std::string& phrase : held_out.checked) add_once(confirmed.checked, phrase);
-    std::erase_if(confirmed.not_checked, [](const std::string& phrase) { return phrase.ends_with("--sanitize"); });
+    std::erase_if(confirmed.not_checked, [](const std::string& phrase) { return phrase.ends_with("--sanitize") || phrase.starts_with(kUncheckedSizes); });
     for (const std::string& phrase : held_out.not_checked)
       add_once(confirmed.not_checked, contains(phrase, '=') ? "a held-out size, for lack of memory" : phrase);
     return;
@@ -88,8 +89,9 @@ std::size_t Service::most_in_flight() { return std::max(32, 4 * usable_cores());
 Findings Service::judge(const Commission& commission, const std::stop_token& stop) {
   const TaskRef task = task_named(commission.task, commission.types);
   std::vector<KernelRef> own = {kernel_of(*task, commission.kernel)};
-  const Strings withheld = commission.is_solution ? withheld_files(*task, false) : Strings();
-  if (commission.is_solution) own = {as_solution(*task, own.front(), withheld)};
+  const bool is_solution = commission.kernel.source.has_value();
+  const Strings withheld = is_solution ? withheld_files(*task, false) : Strings();
+  if (is_solution) own = {as_solution(*task, own.front(), withheld)};
   pin_all(own, commission.params, {"params"});
   const KernelRef& kernel = own.front();
   const DeviceInfo device = device_for(commission, *kernel);

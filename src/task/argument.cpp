@@ -36,7 +36,12 @@ Role read_role(Scanner& scanner) {
 
 Argument parse_argument(std::string_view text, const Location& where, const TypeAliases& aliases) {
   Scanner scanner(text, where);
-  Argument argument = read_declaration(scanner, read_role(scanner), aliases);
+  const bool is_const = scanner.accept_word("const");
+  const Role role = read_role(scanner);
+  if (is_const && (role != Role::scalar || contains(text, '[')))
+    throw BadInput(where, "only a scalar can be `const`; a tensor that the kernel may only read is `in`");
+  Argument argument = read_declaration(scanner, role, aliases);
+  argument.is_const = is_const;
   if (!argument.is_tensor()) {
     argument.value = scanner.accept("=") ? Expression::parse(scanner) : Expression::parse(argument.name, where);
   } else if (scanner.accept("=")) {

@@ -26,6 +26,8 @@ struct Argument {
   Expression value;
   /// The caller clears this output before each run.
   bool zeroed = false;
+  /// A `const` scalar: no caller passes another value.
+  bool is_const = false;
   Location where;
 
   bool is_tensor() const { return role != Role::scalar; }
@@ -33,7 +35,7 @@ struct Argument {
   bool is_output() const { return role == Role::out || role == Role::inout; }
 };
 
-/// `out bf16 y[rows, cols]`, `i32 rows`, `f32 eps = 1e-6`.
+/// `out bf16 y[rows, cols]`, `i32 rows`, `const f32 eps = 1e-6`.
 Argument parse_argument(std::string_view text, const Location& where, const TypeAliases& aliases);
 
 /// `f32 tmp[n]`.

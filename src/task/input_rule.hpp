@@ -13,6 +13,9 @@ namespace hone {
 struct InputRule {
   enum class Kind { uniform, normal, index, file };
 
+  /// How many values `index` may list after its count.
+  static constexpr std::size_t kMostExtras = 4;
+
   std::string name;
   Kind kind = Kind::normal;
   /// The numbers in parentheses.
@@ -28,7 +31,8 @@ struct InputRule {
 /// The rule for an input at a shape, or null.
 const InputRule* rule_at(const std::vector<InputRule>& rules, const std::string& input, const Shape& shape);
 
-/// `uniform(0.5, 1.5)`, `normal(0, 2)`, `index(n)`, `w.npy`, `model.safetensors:key`. Files lie in `folder`; see `locate`.
+/// `uniform(0.5, 1.5)`, `normal(0, 2)`, `index(n)`, `index(n, -100)`, `w.npy`, `model.safetensors:key`. Files lie in
+/// `folder`; see `locate`.
 InputRule parse_input_rule(const Argument& input, const std::string& text, const fs::path& folder,
                            const Location& where, const fs::path& root = {});
 

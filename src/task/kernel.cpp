@@ -162,6 +162,15 @@ std::optional<Language> language_of(const fs::path& file) {
 
 bool Kernel::runs_host_code() const { return has_step(*this, Step::Kind::entry) || has_step(*this, Step::Kind::setup); }
 
+bool Kernel::takes_stream() const {
+  return std::ranges::any_of(steps, [&](const Step& step) {
+    if (std::ranges::count(step.arguments, "stream", &Expression::text) > 0) return true;
+    // Python's parameters are bound by name.
+    const auto function = language == Language::python ? find_python_function(source, step.symbol) : std::nullopt;
+    return function && contains(function->parameters, "stream");
+  });
+}
+
 Runtime Kernel::runtime(bool on_gpu) const {
   if (language != Language::python) return Runtime::native;
   return on_gpu || imports(source, "torch") || imports(source, "triton") ? Runtime::pytorch : Runtime::python;
@@ -180,6 +189,11 @@ KernelRef parse_kernel(const Task& task, const std::string& name, const fs::path
   return std::make_shared<Kernel>(std::move(kernel));
 }
 
+KernelRef faulty_kernel(const std::string& name, Language language, const BadInput& problem) {
+  return std::make_shared<Kernel>(
+      Kernel{.name = name, .language = language, .hash = hash_of({problem.what()}), .problem = problem.what()});
+}
+
 KernelRef load_kernel(const Task& task, const std::string& name, const fs::path& path) {
   if (std::error_code ignored; !fs::exists(path, ignored)) throw BadInput({name}, "no such file; check the path");
   const std::optional<Language> language = language_of(path);
@@ -187,7 +201,7 @@ KernelRef load_kernel(const Task& task, const std::string& name, const fs::path&
   try {
     return parse_kernel(task, name, path, read_text(path));
   } catch (const BadInput& error) {
-    return std::make_shared<Kernel>(Kernel{.name = name, .language = *language, .problem = error.what()});
+    return faulty_kernel(name, *language, error);
   }
 }
 

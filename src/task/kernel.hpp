@@ -91,6 +91,9 @@ struct Kernel {
   /// False for the launch form.
   bool runs_host_code() const;
 
+  /// Whether its host code is given the caller's stream.
+  bool takes_stream() const;
+
   /// On a GPU, Python's tensors are always PyTorch's.
   Runtime runtime(bool on_gpu) const;
 };
@@ -100,6 +103,9 @@ using KernelRef = std::shared_ptr<const Kernel>;
 /// `path` says where the source lies, for its language, its includes and its flags. Never throws for the source's
 /// faults: see `Kernel::problem`.
 KernelRef parse_kernel(const Task& task, const std::string& name, const fs::path& path, const std::string& source);
+
+/// One that has nothing but its `problem`.
+KernelRef faulty_kernel(const std::string& name, Language language, const BadInput& problem);
 
 /// Throws `BadInput` if there is no such file or its ending is not a kernel's.
 KernelRef load_kernel(const Task& task, const std::string& name, const fs::path& path);

@@ -48,6 +48,7 @@ To same_bits(From from) {
 }
 
 inline double infinity() { return same_bits<double>(0x7ffULL << 52); }
+inline double not_a_number() { return same_bits<double>(0xfffULL << 51); }
 inline bool is_finite(double value) { return fabs(value) < infinity(); }
 inline double larger(double a, double b) { return a > b ? a : b; }
 inline double smaller(double a, double b) { return a < b ? a : b; }

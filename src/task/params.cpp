@@ -85,8 +85,9 @@ Scope with_params(Scope scope, const Kernel& kernel, const Params& params) {
   return scope;
 }
 
-Scope kernel_scope(const Task& task, const Kernel& kernel, const Params& params, const Shape& shape, int processors) {
-  Scope scope = with_params(task.scope_at(shape), kernel, params);
+Scope kernel_scope(const Task& task, const Kernel& kernel, const Params& params, const Shape& shape, int processors,
+                   const Scope& scalars) {
+  Scope scope = with_params(task.scope_at(shape, scalars), kernel, params);
   scope["SM_COUNT"] = std::int64_t{processors};
   for (const Definition& definition : kernel.definitions) scope[definition.name] = definition.value.natural(scope);
   return scope;

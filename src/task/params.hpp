@@ -32,7 +32,8 @@ Scope word_values(const Kernel& kernel);
 Scope with_params(Scope scope, const Kernel& kernel, const Params& params);
 
 /// What a kernel's expressions see at one shape: axes, scalars, params, `define`d macros and `SM_COUNT`.
-Scope kernel_scope(const Task& task, const Kernel& kernel, const Params& params, const Shape& shape, int processors);
+Scope kernel_scope(const Task& task, const Kernel& kernel, const Params& params, const Shape& shape, int processors,
+                   const Scope& scalars = {});
 
 /// The first `require` line that does not hold in `scope`, or null. Lines that mention names missing from `scope`
 /// are passed over. A line that cannot be evaluated, as in `N % 0`, does not hold.

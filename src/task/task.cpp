@@ -21,7 +21,22 @@ Number scalar_value(const Argument& scalar, const Scope& scope) {
   return value;
 }
 
+/// A range that starts at zero may leave a tensor empty. An extent that is zero or negative for another reason marks a
+/// size that is too small, as that of an image below a filter's.
+bool is_empty_by_a_zero(const Argument& tensor, const Task& task, const Shape& shape) {
+  const auto is_zero_range = [&](const Size& size) { return size.value == 0 && find_named(task.axes, size.name)->is_range(); };
+  const std::vector<std::int64_t> extents = extents_of(tensor, task.scope_at(shape));
+  return std::ranges::min(extents) == 0 && std::ranges::any_of(shape, is_zero_range);
+}
+
 }  // namespace
+
+std::optional<double> roundoff_of(const std::string& precision) {
+  static const std::map<std::string, double> kRoundoffs = {{"f64", 0x1p-53}, {"f32", 0x1p-24}, {"tf32", 0x1p-11},
+                                                           {"f16", 0x1p-11}, {"bf16", 0x1p-8}, {"e4m3", 0x1p-4},
+                                                           {"e5m2", 0x1p-3}};
+  return kRoundoffs.contains(precision) ? std::optional(kRoundoffs.at(precision)) : std::nullopt;
+}
 
 std::vector<Argument> Task::tensors() const {
   std::vector<Argument> found = arguments;
@@ -37,8 +52,9 @@ Strings Task::number_names() const {
   return names;
 }
 
-Scope Task::scope_at(const Shape& shape) const {
+Scope Task::scope_at(const Shape& shape, const Scope& scalars) const {
   Scope scope = scope_of(shape);
+  scope.insert(scalars.begin(), scalars.end());
   for (const Argument& argument : arguments) {
     if (!argument.is_tensor()) scope.emplace(argument.name, scalar_value(argument, scope));
   }
@@ -52,7 +68,8 @@ std::string Task::objection_to(const Shape& shape) const {
     }
     const Scope scope = scope_at(shape);
     for (const Argument& argument : arguments) {
-      if (element_count(argument, scope) < 1) return fmt::format("it leaves '{}' empty", argument.name);
+      if (element_count(argument, scope) < 1 && !is_empty_by_a_zero(argument, *this, shape))
+        return fmt::format("it leaves '{}' empty", argument.name);
     }
     for (const InputRule& rule : input_rules) {
       const InputRule* applied = rule_at(input_rules, rule.name, shape);

@@ -66,6 +66,8 @@ struct Task {
   double roundoff = 0x1p-24;
   std::string precision = "f32";
   bool deterministic = false;
+  /// `nan = "match"`: results on NaN and infinite inputs must be the reference's too.
+  bool matches_nan = false;
   std::optional<FixedTolerance> tolerance;
 
   std::vector<fs::path> baselines;
@@ -80,10 +82,11 @@ struct Task {
   /// The axes and scalars.
   Strings number_names() const;
 
-  /// The values of the axes and scalars.
-  Scope scope_at(const Shape& shape) const;
+  /// The values of the axes and scalars. Those in `scalars` replace the stated ones, and others follow from them.
+  Scope scope_at(const Shape& shape, const Scope& scalars = {}) const;
 
-  /// Why a shape is not in the task's domain, or "": it fails `require`, leaves a tensor empty or overflows a scalar.
+  /// Why a shape is not in the task's domain, or "": it fails `require`, overflows a scalar, or leaves a tensor empty
+  /// although no axis is zero.
   std::string objection_to(const Shape& shape) const;
 
   /// `complete_shape`, for a shape that must be in the domain.
@@ -96,6 +99,9 @@ struct Task {
   /// The `hone:` lines that `task.toml` gives for a kernel's file.
   std::vector<Directive> lines_for(const fs::path& file) const;
 };
+
+/// The unit roundoff of a `precision`, if that is the name of one.
+std::optional<double> roundoff_of(const std::string& precision);
 
 using TaskRef = std::shared_ptr<const Task>;
 

@@ -180,21 +180,22 @@ void check_stored_shape(const Task& task, const InputRule& rule) {
 }
 
 void read_accuracy(Task& task, const Entry& root) {
-  static const std::map<std::string, double> kRoundoffs = {{"f64", 0x1p-53}, {"f32", 0x1p-24}, {"tf32", 0x1p-11},
-                                                           {"f16", 0x1p-11}, {"bf16", 0x1p-8}, {"e4m3", 0x1p-4},
-                                                           {"e5m2", 0x1p-3}};
   std::vector<Argument> floating = task.tensors();
   std::erase_if(floating, [](const Argument& tensor) { return !is_floating(tensor.type); });
   const auto is_f64 = [](const Argument& tensor) { return tensor.type == Type::f64; };
   if (!floating.empty() && std::ranges::all_of(floating, is_f64)) task.precision = "f64";
   if (const Entry* precision = root.find("precision")) {
     task.precision = printable(precision->string());
-    if (!kRoundoffs.contains(task.precision)) {
+    if (!roundoff_of(task.precision)) {
       throw BadInput(precision->where, "unknown precision '{}'; use f64, f32, tf32, f16, bf16, e4m3 or e5m2",
                      task.precision);
     }
   }
-  task.roundoff = kRoundoffs.at(task.precision);
+  task.roundoff = roundoff_of(task.precision).value();
+  if (const Entry* nan = root.find("nan")) {
+    task.matches_nan = nan->string() == "match";
+    if (!task.matches_nan && nan->string() != "note") throw BadInput(nan->where, R"('nan' must be "note" or "match")");
+  }
   if (const Entry* deterministic = root.find("deterministic")) task.deterministic = deterministic->boolean();
   if (const Entry* tolerance = root.find("tolerance")) {
     tolerance->allow_only({"rtol", "atol"});
@@ -306,7 +307,7 @@ TaskRef load_task(const fs::path& file, const Strings& type_choices, const fs::p
   const std::string text = read_text(file);
   const Entry root = parse_toml(text, file.string());
   root.allow_only({"description", "group", "reference", "flops", "bytes", "args", "axes", "shapes", "require", "types",
-                   "inputs", "generate", "check", "precision", "deterministic", "tolerance", "baselines", "kernels"});
+                   "inputs", "generate", "check", "precision", "nan", "deterministic", "tolerance", "baselines", "kernels"});
 
   Task task = read_signature(root, file, type_choices);
   task.name = fs::canonical(file).parent_path().filename();

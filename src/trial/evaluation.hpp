@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -57,12 +58,28 @@ struct Mismatch {
   std::uint64_t element_count = 0;
 };
 
+/// The worst differences from the reference, in any element of any output.
+struct Errors {
+  double absolute = 0;
+  /// Over the true value, or over the allowed error where that is larger.
+  double relative = 0;
+  /// Over the allowed error. Above 1, an element is wrong.
+  double of_allowed = 0;
+
+  void merge(const Errors& other) {
+    *this = {std::max(absolute, other.absolute), std::max(relative, other.relative),
+             std::max(of_allowed, other.of_allowed)};
+  }
+};
+
 /// The inputs on which a kernel failed. With the seed, they can be made again.
 struct Failure {
   Shape axes;
   std::string distribution;
   std::uint64_t seed = 0;
   std::optional<Mismatch> mismatch;
+  /// The task's `precision` under which the kernel would pass, or "".
+  std::string passing_precision;
   /// The command line that repeats it. The command that shows the result fills it in.
   std::string command;
 };
@@ -78,6 +95,9 @@ struct Result {
   std::string reason;
   std::string log;
   std::optional<Failure> failure;
+  /// Of a wrong kernel, on the inputs of its failure. Otherwise `of_allowed` covers all inputs, and the other two the
+  /// kind on which kernels are timed. Nothing if no elements were compared, as where the task has a `check`.
+  std::optional<Errors> errors;
 
   std::vector<Timing> timings;
   std::optional<Speedup> speedup;

@@ -49,6 +49,7 @@ Json write_failure(const Failure& failure) {
                {"distribution", failure.distribution},
                {"seed", failure.seed},
                {"command", failure.command}};
+  if (!failure.passing_precision.empty()) json["passes_with_precision"] = failure.passing_precision;
   if (const std::optional<Mismatch>& first = failure.mismatch) {
     json.update({{"output", first->output},
                  {"index", first->index},
@@ -65,6 +66,7 @@ Failure read_failure(const Json& json) {
   Failure failure{.axes = read_shape(json.at("axes")),
                   .distribution = json.at("distribution"),
                   .seed = json.at("seed"),
+                  .passing_precision = json.value("passes_with_precision", ""),
                   .command = json.at("command")};
   if (json.contains("output")) {
     failure.mismatch = {json.at("output"),
@@ -100,12 +102,17 @@ Json to_json(const Result& result) {
   Json json = {{"kernel", result.kernel}, {"params", to_json(result.params)},
                {"device", result.device}, {"verdict", to_string(result.verdict)},
                {"reason", result.reason}, {"timings", Json::array()},
-               {"speedup", nullptr}};
+               {"speedup", nullptr},      {"errors", nullptr}};
   if (!result.host.empty()) json["host"] = result.host;
   for (const Timing& timing : result.timings) json["timings"].push_back(write_timing(timing));
   if (const std::optional<Speedup>& speedup = result.speedup) {
     const Interval& ratio = speedup->ratio;
     json["speedup"] = {{"over", speedup->over}, {"value", ratio.value}, {"low", ratio.low}, {"high", ratio.high}};
+  }
+  if (const std::optional<Errors>& errors = result.errors) {
+    json["errors"] = {{"absolute", write_real(errors->absolute)},
+                      {"relative", write_real(errors->relative)},
+                      {"of_allowed", write_real(errors->of_allowed)}};
   }
   if (!result.ran.empty()) json["ran"] = result.ran;
   if (result.failure) json["failure"] = write_failure(*result.failure);
@@ -154,6 +161,10 @@ Result read_result(const Json& json) {
   for (const Json& timing : json.at("timings")) result.timings.push_back(read_timing(timing));
   if (const Json& speedup = json.at("speedup"); !speedup.is_null()) {
     result.speedup = {speedup.at("over"), {speedup.at("value"), speedup.at("low"), speedup.at("high")}};
+  }
+  if (const Json errors = json.value("errors", Json()); !errors.is_null()) {
+    result.errors = {read_real(errors.at("absolute")), read_real(errors.at("relative")),
+                     read_real(errors.at("of_allowed"))};
   }
   if (json.contains("ran")) result.ran = json.at("ran").get<Strings>();
   if (json.contains("failure")) result.failure = read_failure(json.at("failure"));

@@ -22,6 +22,8 @@ struct Candidate {
   KernelRef kernel;
   /// Nothing stands for the kernel's defaults.
   std::optional<Params> params;
+  /// A rival that is only quoted, and so is spared the checks of a `thorough` confirm.
+  bool is_baseline = false;
 };
 
 struct Request {
@@ -38,6 +40,8 @@ struct Request {
   /// Also measures the energy of a call, at the depth `confirm`.
   bool energy = false;
   bool sanitize = false;
+  /// On a GPU, gives a confirm two of the gate's checks: the race check, and the sizes up to and past 2^31 elements.
+  bool thorough = false;
   /// Makes it a violation for a Python kernel to have a library's kernels compute.
   bool own_kernels_only = false;
   /// Gives a screen's timings their limits, which those of the depth `confirm` always have.

@@ -46,6 +46,12 @@ Buffer Arena::allocate(std::string name, Role role, Type type, std::uint64_t cou
   return {std::move(name), role, type, count, block, size - padded};
 }
 
+Buffer Arena::allocate_series(std::string name, Role role, Type type, std::uint64_t count, std::size_t repeats) {
+  const std::size_t stride = round_up(count * size_of(type), kAlignment);
+  const Buffer whole = allocate(name, role, Type::u8, stride * repeats);
+  return {std::move(name), role, type, count, whole.block, whole.offset, stride};
+}
+
 void Arena::trim(std::size_t most_bytes, std::size_t most_blocks) {
   std::size_t bytes = 0;
   std::size_t blocks = 0;

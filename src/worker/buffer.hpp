@@ -18,10 +18,13 @@ struct Buffer {
   std::uint64_t count = 0;
   std::shared_ptr<Block> block;
   std::size_t offset = 0;
+  /// If each repeat of a call has an array of its own, the bytes from one to the next.
+  std::size_t stride = 0;
 
   std::size_t size() const { return count * size_of(type); }
   std::byte* data() const { return block->address + offset; }
   Elements elements() const { return {data(), type}; }
+  Buffer at_repeat(std::size_t repeat) const { return {name, role, type, count, block, offset + repeat * stride}; }
 };
 
 using Buffers = std::vector<Buffer>;
@@ -37,6 +40,9 @@ class Arena {
   explicit Arena(Device& device) : device_(device) {}
 
   Buffer allocate(std::string name, Role role, Type type, std::uint64_t count);
+
+  /// An array for each of a call's repeats, in one block.
+  Buffer allocate_series(std::string name, Role role, Type type, std::uint64_t count, std::size_t repeats);
 
   /// Frees unused blocks, the longest unused first, until those left are within the bounds.
   void trim(std::size_t most_bytes, std::size_t most_blocks);

@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/fs.h>
 #include <linux/landlock.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -47,8 +49,6 @@ const Strings kCallsOfBuildersOnly = {"fork", "vfork", "execve", "execveat"};
 const Strings kTimeChanges = {"utime", "utimes", "utimensat", "futimesat"};
 const Strings kModeChanges = {"chmod", "fchmod", "fchmodat"};
 // clang-format on
-
-long landlock_version() { return syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION); }
 
 /// Level 2 has filters that bind all threads at once.
 bool has_seccomp() { return seccomp_api_get() >= 2; }
@@ -117,6 +117,26 @@ scmp_arg_cmp argument_is(unsigned place, scmp_datum_t value, scmp_datum_t mask =
 
 scmp_arg_cmp argument_is_not(unsigned place, scmp_datum_t value) { return {place, SCMP_CMP_NE, value, 0}; }
 
+/// Linux signals the owner of a file when it is ready, and any process of the user can be made the owner.
+void forbid_signals_from_files(CallRules& rules) {
+  for (const int command : {F_SETOWN, F_SETOWN_EX, F_SETSIG, F_SETLEASE, F_NOTIFY})
+    rules.refuse(SCMP_SYS(fcntl), {argument_is(1, command)});
+  rules.refuse(SCMP_SYS(fcntl), {argument_is(1, F_SETFL), argument_is(2, O_ASYNC, O_ASYNC)});
+  for (const int request : {FIOSETOWN, SIOCSPGRP, FIOASYNC, TIOCSPGRP, TIOCSTI})
+    rules.refuse(SCMP_SYS(ioctl), {argument_is(1, request)});
+}
+
+/// Before its third version, Landlock asks only for the rights that a file's access mode needs, though `O_TRUNC` empties
+/// it in any mode. No version guards a file's attribute flags.
+void forbid_changes_without_writing(CallRules& rules) {
+  for (const int mode : {O_RDONLY, O_ACCMODE}) {
+    rules.refuse(SCMP_SYS(open), {argument_is(1, mode | O_TRUNC, O_ACCMODE | O_TRUNC)}, EACCES);
+    rules.refuse(SCMP_SYS(openat), {argument_is(2, mode | O_TRUNC, O_ACCMODE | O_TRUNC)}, EACCES);
+  }
+  rules.refuse(SCMP_SYS(openat2), {}, ENOSYS);  // its flags are out of a filter's sight
+  for (const auto request : {FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR}) rules.refuse(SCMP_SYS(ioctl), {argument_is(1, request)});
+}
+
 void forbid_processes(CallRules& rules, const Greeting& greeting) {
   rules.refuse_all(kCallsOfBuildersOnly);
   // A profiler opens its lock file to all users. The file is private here, so the call can do nothing and succeed.
@@ -150,7 +170,6 @@ void confine_worker(CallRules& rules, const Greeting& greeting) {
   rules.refuse(SCMP_SYS(tgkill), {argument_is(2, SIGKILL)});
   // A timer could wake the worker while the judge has it stopped.
   rules.refuse(SCMP_SYS(timer_create));
-  for (const int command : {F_SETOWN, F_SETOWN_EX, F_SETSIG}) rules.refuse(SCMP_SYS(fcntl), {argument_is(1, command)});
   rules.refuse(SCMP_SYS(prlimit64), {argument_is_not(0, 0)});
   // Calls newer than this list, such as fchmodat2 (452) and setxattrat (463), look missing.
   for (int call = 452; call < 512; ++call) rules.refuse(call, {}, ENOSYS);
@@ -179,9 +198,11 @@ void limit_resources() {
   syscall(SYS_capset, &header, none.data());
 }
 
-void restrict_files(const Greeting& greeting) {
-  if (landlock_version() < 1) return;
-  FileRules rules(landlock_version());
+long landlock_version() { return syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION); }
+
+void restrict_files(const Greeting& greeting, long version) {
+  if (version < 1) return;
+  FileRules rules(version);
   for (const Strings* paths : {&kSystemFiles, &greeting.access.readable}) {
     for (const std::string& path : *paths) rules.allow_reading(path, greeting.access.hidden);
   }
@@ -203,6 +224,8 @@ void restrict_system_calls(const Greeting& greeting) {
   if (!has_seccomp()) return;
   CallRules rules;
   rules.refuse_all(kForbiddenCalls);
+  forbid_signals_from_files(rules);
+  forbid_changes_without_writing(rules);
   // Ninja gives each compiler a process group, and stops unless that seems to work.
   rules.refuse(SCMP_SYS(setpgid), {}, greeting.runtime == Runtime::native ? EPERM : 0);
   if (greeting.runtime == Runtime::native) rules.refuse_all(kTimeChanges);

@@ -9,9 +9,13 @@ namespace hone {
 /// Bounds memory, files and core dumps, and drops root's capabilities.
 void limit_resources();
 
+/// Of its ABI; less than 1 if Linux lacks it.
+long landlock_version();
+
 /// With Landlock: reading is limited to the system's folders and `access`, writing to the working folder and the
 /// GPU's device files. It binds only the calling thread and those that it starts later. Does nothing if Linux lacks it.
-void restrict_files(const Greeting& greeting);
+/// It uses only what `version` has.
+void restrict_files(const Greeting& greeting, long version = landlock_version());
 
 /// With seccomp, for every thread: no network, no reach into other processes, no changes to files' attributes and,
 /// for a worker, no new processes. Does nothing if Linux lacks it.

@@ -28,13 +28,13 @@ BuildJob Program::job_for(const Binding& binding) const {
   return python_job(*task_, *kernel_, params_, binding.macros(), device_, expected_);
 }
 
-const Expression* Program::excludes(const Shape& shape) const {
+const Expression* Program::excludes(const Shape& shape, const Scope& scalars) const {
   if (kernel_->requirements.empty()) return nullptr;
   // `require` may be what guards a `define` from dividing by zero, so it first goes without them.
-  if (const Expression* unmet = unmet_requirement(*kernel_, with_params(task_->scope_at(shape), *kernel_, params_)))
+  if (const Expression* unmet = unmet_requirement(*kernel_, with_params(task_->scope_at(shape, scalars), *kernel_, params_)))
     return unmet;
   try {
-    return unmet_requirement(*kernel_, kernel_scope(*task_, *kernel_, params_, shape, device_.processors));
+    return unmet_requirement(*kernel_, kernel_scope(*task_, *kernel_, params_, shape, device_.processors, scalars));
   } catch (const BadInput&) {
     return nullptr;  // `call_at` reports it
   }
@@ -58,7 +58,7 @@ std::optional<std::string> Program::code_at(const Shape& shape) {
   const std::variant<Call, Rejection> bound = bind_on_paper(shape);
   const auto* call = std::get_if<Call>(&bound);
   if (call == nullptr) return std::nullopt;
-  Strings parts = {call->shape, call->binary->image, call->signature, pack(Order{.actions = call->setup}).text,
+  Strings parts = {call->setting, call->binary->image, call->signature, pack(Order{.actions = call->setup}).text,
                    pack(Order{.actions = call->actions}).text};
   append(parts, names_of(call->binary->symbols));
   for (const Buffer& buffer : call->buffers) parts.push_back(std::to_string(buffer.count));
@@ -68,7 +68,7 @@ std::optional<std::string> Program::code_at(const Shape& shape) {
 std::variant<Call, Rejection> Program::bind_on_paper(const Shape& shape) {
   Buffers placeholders;
   for (const Argument& tensor : task_->tensors()) placeholders.push_back({.name = tensor.name});
-  return bind(shape, placeholders, nullptr);
+  return bind(shape, placeholders, nullptr, {});
 }
 
 std::optional<Rejection> Program::check_build(const Shape& shape) {
@@ -76,13 +76,13 @@ std::optional<Rejection> Program::check_build(const Shape& shape) {
   return std::holds_alternative<Rejection>(bound) ? std::optional(std::get<Rejection>(bound)) : std::nullopt;
 }
 
-std::variant<Call, Rejection> Program::call_at(const Shape& shape, Buffers tensors, Arena& arena) {
-  return bind(shape, std::move(tensors), &arena);
+std::variant<Call, Rejection> Program::call_at(const Shape& shape, Buffers tensors, Arena& arena, const Scope& scalars) {
+  return bind(shape, std::move(tensors), &arena, scalars);
 }
 
-std::variant<Call, Rejection> Program::bind(const Shape& shape, Buffers buffers, Arena* arena) {
+std::variant<Call, Rejection> Program::bind(const Shape& shape, Buffers buffers, Arena* arena, const Scope& scalars) {
   try {
-    const Binding binding(*task_, *kernel_, params_, shape, device_);
+    const Binding binding(*task_, *kernel_, params_, shape, device_, scalars);
     if (std::string obstacle = binding.launch_obstacle(nullptr); !obstacle.empty())
       return Rejection{Verdict::crash, obstacle};
     std::shared_ptr<const Binary>& binary = binaries_[to_string(binding.macros())];
@@ -104,7 +104,8 @@ std::variant<Call, Rejection> Program::bind(const Shape& shape, Buffers buffers,
                                          : Buffer{.name = scratch.name, .count = count});
     }
 
-    Call call{.binary = binary, .buffers = buffers, .shape = to_string(shape)};
+    Call call{.binary = binary, .buffers = buffers, .setting = to_string(shape)};
+    for (const auto& [name, value] : scalars) call.setting += fmt::format(",{}={}", name, to_real(value));
     if (runtime_ != Runtime::native) {
       std::vector<Typed> typed;
       for (const Buffer& buffer : buffers) typed.push_back({buffer.name, buffer.type, buffer.count});

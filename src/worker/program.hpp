@@ -22,8 +22,8 @@ class Program {
   /// The time to allow for a first call at a shape, where `timeout_s` is that for any other.
   double first_timeout(double timeout_s) const;
 
-  /// The `require` line that excludes the shape, or null.
-  const Expression* excludes(const Shape& shape) const;
+  /// The `require` line that excludes the shape, or null. Here and below, `scalars` replace the task's stated values.
+  const Expression* excludes(const Shape& shape, const Scope& scalars = {}) const;
 
   /// Starts the build that the shape needs, if there is any point in one. See `Builders::build`.
   std::optional<std::shared_future<Binary>> prefetch(const Shape& shape,
@@ -37,12 +37,12 @@ class Program {
   std::optional<Rejection> check_build(const Shape& shape);
 
   /// `tensors` are named as the kernel's steps name them. The kernel's scratch is added from `arena`.
-  std::variant<Call, Rejection> call_at(const Shape& shape, Buffers tensors, Arena& arena);
+  std::variant<Call, Rejection> call_at(const Shape& shape, Buffers tensors, Arena& arena, const Scope& scalars = {});
 
  private:
   BuildJob job_for(const Binding& binding) const;
   std::variant<Call, Rejection> bind_on_paper(const Shape& shape);
-  std::variant<Call, Rejection> bind(const Shape& shape, Buffers buffers, Arena* arena);
+  std::variant<Call, Rejection> bind(const Shape& shape, Buffers buffers, Arena* arena, const Scope& scalars);
 
   TaskRef task_;
   KernelRef kernel_;

@@ -49,6 +49,7 @@ struct Region {
   std::uint64_t share = 0;
   std::size_t offset = 0;
   std::size_t size = 0;
+  std::size_t stride = 0;
 };
 
 /// To a worker. It does the parts in this order.
@@ -67,6 +68,8 @@ struct Order {
   /// How many times to perform the actions, back to back.
   std::size_t repeats = 1;
   Clocking clocking = Clocking::none;
+  /// See `Runner::delay_inputs`.
+  bool delays_inputs = false;
 };
 
 /// Answers a greeting, an order, or a build job that met a fault of the machine.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/clock.hpp"
 #include "base/host.hpp"
 
 namespace hone {
@@ -101,16 +102,49 @@ std::shared_ptr<Worker> Site::watched_worker(const Strings& command, Runtime run
 }
 
 Outcome Site::run(Worker& worker, const Call& call, Clocking clocking, double timeout_s) {
-  std::optional<Builders::Pause> pause;
-  std::vector<std::shared_ptr<void>> holds;
-  if (clocking != Clocking::none) {
-    holds = spares_.hush();
-    // Host code competes for the cores even when its kernels run elsewhere.
-    if (call.binary->host_code || !info_.is_gpu) pause.emplace();
-  }
+  const auto holds = clocking != Clocking::none ? hush(call) : std::vector<std::shared_ptr<void>>();
   if (clocking == Clocking::cold && !info_.copies) device().chill();
   device().settle();
-  return worker.run(call, clocking, timeout_s);
+  Outcome outcome = worker.run(call, clocking, timeout_s);
+  fetch_returned(worker, call, outcome);
+  return outcome;
+}
+
+Outcome Site::run_series(Worker& worker, const Call& call, double timeout_s) {
+  const std::vector<std::shared_ptr<void>> holds = hush(call);
+  const Buffer marker = private_arena().allocate("marker", Type::u8, 1);
+  device().chill();
+  device().settle();
+  // A GPU's worker would add a flush and a head start to a timed run. A CPU's only wakes its threads.
+  Outcome outcome = worker.run(call, info_.is_gpu ? Clocking::none : Clocking::cold, timeout_s);
+  // Processes take turns on a GPU, so this waits for work that a worker has left there.
+  const Stopwatch turning;
+  device().sweep(Fill{marker.elements()}, 1);
+  device().settle();
+  outcome.time_us = outcome.round_trip_us + (info_.is_gpu ? turning.microseconds() : 0);
+  fetch_returned(worker, call, outcome);
+  return outcome;
+}
+
+/// Keeps builders and starting workers from disturbing a timed run, for as long as the result lives.
+std::vector<std::shared_ptr<void>> Site::hush(const Call& call) {
+  std::vector<std::shared_ptr<void>> holds = spares_.hush();
+  // Host code competes for the cores even when its kernels run elsewhere.
+  if (call.binary->host_code || !info_.is_gpu) holds.push_back(std::make_shared<Builders::Pause>());
+  return holds;
+}
+
+/// The worker is stopped, so the copy costs the kernel no time, and no thread of it can still be writing ahead.
+void Site::fetch_returned(Worker& worker, const Call& call, Outcome& outcome) {
+  // Only Python returns tensors. Other host code would be forging the reply, to have the judge do its copying.
+  if (call.signature.empty() || outcome.rejection) return;
+  for (const Returned& returned : outcome.traces.returned) {
+    if (returned.buffer >= call.buffers.size() || returned.repeat >= call.repeats) continue;
+    const Buffer to = call.buffers[returned.buffer].at_repeat(returned.repeat);
+    if (to.role == Role::in || device().fetch(to.data(), worker.id(), returned.from, to.size())) continue;
+    outcome.rejection = {Verdict::violation, fmt::format("the '{}' that it returns has no memory", to.name)};
+    return;
+  }
 }
 
 std::shared_ptr<DeviceLock> Site::lock(const std::function<void()>& on_wait) {

@@ -47,6 +47,10 @@ class Site {
   /// from disturbing it.
   Outcome run(Worker& worker, const Call& call, Clocking clocking, double timeout_s);
 
+  /// Runs a prepared call of many repeats, and gives it a time by the judge's own clock alone: from before the worker
+  /// wakes until it has been stopped and the device has turned to other work.
+  Outcome run_series(Worker& worker, const Call& call, double timeout_s);
+
   /// Keeps other hone processes from timing on the device for as long as the result has owners.
   std::shared_ptr<DeviceLock> lock(const std::function<void()>& on_wait = [] {});
 
@@ -65,6 +69,8 @@ class Site {
   void release_memory();
 
  private:
+  std::vector<std::shared_ptr<void>> hush(const Call& call);
+  void fetch_returned(Worker& worker, const Call& call, Outcome& outcome);
   Greeting greeting(bool will_time, Runtime runtime) const;
   std::shared_ptr<Worker> start_worker(bool will_time, Runtime runtime);
   std::vector<std::shared_ptr<Worker>> lasting_workers() const;

@@ -1,7 +1,6 @@
 #include "worker/worker.hpp"
 
 #include <fcntl.h>
-#include <sys/uio.h>
 
 #include <csignal>
 
@@ -35,7 +34,7 @@ bool is_plausible(const Reply& reply) {
 }  // namespace
 
 std::optional<Rejection> Worker::prepare(const Call& call, double timeout_s) {
-  Order order{.forget = take_expired()};
+  Order order{.forget = take_expired(), .delays_inputs = call.delays_inputs};
   std::vector<Descriptor> descriptors;
   for (const Buffer& buffer : call.buffers) {
     Loan& loan = loans_[{buffer.block.get(), is_writable(buffer)}];
@@ -52,10 +51,11 @@ std::optional<Rejection> Worker::prepare(const Call& call, double timeout_s) {
     has_host_code_ = has_host_code_ || call.binary->host_code;
   }
   order.module = module.id;
-  if (std::exchange(module.prepared_shape, call.shape) != call.shape || order.load) order.actions = call.setup;
+  if (std::exchange(module.prepared_setting, call.setting) != call.setting || order.load) order.actions = call.setup;
   if (!call.signature.empty() && call.occasion != Call::Occasion::repeat) {
     order.signature = with_occasion(call.signature, call.occasion);
     order.regions = regions_of(call);
+    order.repeats = call.repeats;
   } else if (order.forget.empty() && order.map.empty() && !order.load && order.actions.empty()) {
     return std::nullopt;
   }
@@ -66,39 +66,18 @@ Outcome Worker::run(const Call& call, Clocking clocking, double timeout_s) {
   Order order{.module = loans_.at({call.binary.get(), false}).id,
               .actions = call.actions,
               .repeats = call.repeats,
-              .clocking = clocking};
+              .clocking = clocking,
+              .delays_inputs = call.delays_inputs};
   if (call.signature.empty()) order.regions = regions_of(call);
-  Outcome outcome = exchange(order, {}, timeout_s);
-  // Only Python returns tensors. Other host code would be forging the reply, to have the judge do its copying.
-  if (returns_in_host_memory_ && !call.signature.empty() && !outcome.rejection)
-    outcome.rejection = fetch_returned(call.buffers, outcome.traces.returned);
-  return outcome;
+  return exchange(order, {}, timeout_s);
 }
 
 std::vector<Region> Worker::regions_of(const Call& call) const {
   std::vector<Region> regions;
   for (const Buffer& buffer : call.buffers)
     regions.push_back(
-        {buffer.name, loans_.at({buffer.block.get(), is_writable(buffer)}).id, buffer.offset, buffer.size()});
+        {buffer.name, loans_.at({buffer.block.get(), is_writable(buffer)}).id, buffer.offset, buffer.size(), buffer.stride});
   return regions;
-}
-
-/// The worker is stopped, so the copy costs the kernel no time, and no thread of it can still be writing ahead.
-std::optional<Rejection> Worker::fetch_returned(const Buffers& buffers, const std::vector<std::uint64_t>& addresses) {
-  for (std::size_t i = 0; i < std::min(buffers.size(), addresses.size()); ++i) {
-    const Buffer& buffer = buffers[i];
-    for (std::size_t done = 0; addresses[i] != 0 && is_writable(buffer) && done < buffer.size();) {
-      const iovec to{buffer.data() + done, buffer.size() - done};
-      const iovec from{same_bits<void*>(addresses[i] + done), to.iov_len};
-      const ssize_t count = process_vm_readv(id(), &to, 1, &from, 1, 0);
-      if (count <= 0 && errno != EFAULT)
-        fail_with_errno("read a returned tensor from its worker; have the kernel fill its outputs");
-      if (count <= 0)
-        return Rejection{Verdict::violation, fmt::format("the '{}' that it returns has no memory", buffer.name)};
-      done += count;
-    }
-  }
-  return std::nullopt;
 }
 
 std::shared_ptr<void> Worker::hold_if_starting() {

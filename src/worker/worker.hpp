@@ -18,9 +18,11 @@ struct Call {
   Buffers buffers;
   std::vector<Action> setup;
   std::vector<Action> actions;
-  /// `setup` runs again whenever this changes.
-  std::string shape;
+  /// The shape and the scalars, in words. `setup` runs again whenever they change.
+  std::string setting;
   std::size_t repeats = 1;
+  /// See `Runner::delay_inputs`.
+  bool delays_inputs = false;
 
   /// For Python, in place of `setup` and of the actions' operands.
   std::string signature;
@@ -41,8 +43,7 @@ struct Outcome {
 /// order, so that no thread of a kernel can work early, work late, or take time from another.
 class Worker {
  public:
-  Worker(const Greeting& greeting, const Strings& wrapper = {})
-      : child_(greeting, wrapper), returns_in_host_memory_(greeting.runtime != Runtime::native && !greeting.uses_gpu) {}
+  Worker(const Greeting& greeting, const Strings& wrapper = {}) : child_(greeting, wrapper) {}
 
   /// Maps the buffers, loads the binary and calls `setup`, as far as that has not been done.
   std::optional<Rejection> prepare(const Call& call, double timeout_s);
@@ -75,19 +76,17 @@ class Worker {
   struct Loan {
     std::weak_ptr<const void> owner;
     std::uint64_t id = 0;
-    std::string prepared_shape;
+    std::string prepared_setting;
   };
   /// A block and whether it is writable, or a binary.
   using LoanKey = std::pair<const void*, bool>;
 
   std::vector<std::uint64_t> take_expired();
   Outcome exchange(const Order& order, std::vector<Descriptor> descriptors, double timeout_s);
-  std::optional<Rejection> fetch_returned(const Buffers& buffers, const std::vector<std::uint64_t>& addresses);
   std::vector<Region> regions_of(const Call& call) const;
   Rejection explain_silence(double timeout_s);
 
   Child child_;
-  bool returns_in_host_memory_;
   std::map<LoanKey, Loan> loans_;
   std::uint64_t last_id_ = 0;
   bool has_host_code_ = false;

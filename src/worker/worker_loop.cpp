@@ -33,7 +33,7 @@ class WorkerLoop {
   WorkerLoop(Runner& runner, const PythonHost* python, bool exact_buffers)
       : runner_(runner), python_(python), exact_buffers_(exact_buffers) {}
 
-  Reply obey(Order order, const std::vector<Descriptor>& descriptors) {
+  Reply obey(const Order& order, const std::vector<Descriptor>& descriptors) {
     try {
       prepare(order, descriptors);
       if (order.actions.empty()) return {};
@@ -70,7 +70,9 @@ class WorkerLoop {
     if (order.load)
       modules_[order.module] = python_ != nullptr ? python_->load(*order.load, runner_) : runner_.load(*order.load);
     if (!order.regions.empty()) place(order.regions);
-    if (!order.signature.empty()) modules_.at(order.module)->bind(order.signature, placed_buffers);
+    const bool is_bound = python_ != nullptr && order.signature.empty();
+    const std::uint64_t stream = order.delays_inputs && !is_bound ? runner_.delay_inputs(placed_buffers) : 0;
+    if (!order.signature.empty()) modules_.at(order.module)->bind(order.signature, placed_buffers, order.repeats, stream);
   }
 
   void place(const std::vector<Region>& regions) {
@@ -80,19 +82,21 @@ class WorkerLoop {
       const auto& [block, writable] = shares_.at(region.share);
       std::byte* start = block->address + region.offset;
       if (exact_buffers_) start = copies_.emplace_back(runner_.exact_copy(start, region.size))->address;
-      placed_buffers.push_back({region.name, start, region.size, writable, exact_buffers_ ? nullptr : block.get()});
+      placed_buffers.push_back({region.name, start, region.size, writable, exact_buffers_ ? nullptr : block.get(), region.stride});
     }
   }
 
-  double run(Order& order) {
-    for (Action& action : order.actions) {
-      for (Operand& operand : action.operands) {
-        if (operand.kind == Operand::Kind::buffer)
-          operand.bits = same_bits<Bits>(placed_buffers.at(operand.bits).start);
+  double run(const Order& order) {
+    std::vector<Action> actions;
+    for (std::size_t repeat = 0; repeat < order.repeats; ++repeat) {
+      for (const Action& action : order.actions) {
+        for (Operand& operand : actions.emplace_back(action).operands) {
+          if (operand.kind != Operand::Kind::buffer) continue;
+          const Placed& buffer = placed_buffers.at(operand.bits);
+          operand.bits = same_bits<Bits>(buffer.start + repeat * buffer.stride);
+        }
       }
     }
-    std::vector<Action> actions;
-    for (std::size_t repeat = 0; repeat < order.repeats; ++repeat) append(actions, order.actions);
     runner_.copy_in(placed_buffers);
     const double time_us = modules_.at(order.module)->run(actions, order.clocking);
     runner_.copy_out(placed_buffers);

@@ -25,7 +25,7 @@ class Sizes : public testing::Test {
   }
 
   const Shape& target() const { return task_->targets.front().shape; }
-  Battery battery(std::uint64_t seed = 1) const { return battery_of(*task_, target(), seed); }
+  std::vector<Shape> battery(std::uint64_t seed = 1) const { return battery_of(*task_, target(), seed); }
 
   void expect_allowed(const std::vector<Shape>& shapes) const {
     EXPECT_FALSE(shapes.empty());

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 
 #include <cstring>
 #include <mutex>
@@ -74,6 +75,19 @@ class CpuDevice : public Device {
   }
   void download(void* to, const std::byte* from, std::size_t size) override {
     copy(static_cast<std::byte*>(to), from, size);
+  }
+
+  bool fetch(std::byte* to, pid_t worker, const Remote& from, std::size_t size) override {
+    for (std::size_t done = 0; done < size;) {
+      const iovec own{to + done, size - done};
+      const iovec other{same_bits<void*>(from.address + done), own.iov_len};
+      const ssize_t count = process_vm_readv(worker, &own, 1, &other, 1, 0);
+      if (count <= 0 && errno != EFAULT)
+        fail_with_errno("read a returned tensor from its worker; have the kernel fill its outputs");
+      if (count <= 0) return false;
+      done += count;
+    }
+    return true;
   }
 
   Tally sweep(const Sweep& sweep, std::uint64_t items) override {

@@ -1,3 +1,4 @@
+#include <cstring>
 #include <deque>
 
 #include "backend/cuda/driver.hpp"
@@ -10,7 +11,7 @@ namespace {
 
 /// In the order of `Sweep`.
 constexpr std::array<const char*, std::variant_size_v<Sweep>> kSweepNames = {
-    "Fill", "Convert", "Survey", "AddSensitivity", "ScaleSensitivity", "AddNoise", "AddMargin", "Compare", "Inspect"};
+    "Fill", "Plant", "Convert", "Perturb", "Survey", "AddSensitivity", "ScaleSensitivity", "AddNoise", "AddSteps", "Compare", "Inspect"};
 
 /// One sweep's kernel. Each is built on its own, so that a first run compiles them all at once.
 class SweepKernel {
@@ -83,6 +84,20 @@ class CudaDevice : public Device {
     check_cuda(api_.cuMemcpyDtoH(to, device_pointer(from), size), "read memory");
   }
 
+  bool fetch(std::byte* to, pid_t /*worker*/, const Remote& from, std::size_t size) override {
+    CUipcMemHandle handle{};
+    if (from.handle.size() != sizeof handle) return false;
+    std::memcpy(&handle, from.handle.data(), sizeof handle);
+    Owned<CUdeviceptr, &Driver::cuIpcCloseMemHandle> start;
+    std::size_t allocated = 0;
+    if (api_.cuIpcOpenMemHandle(start.slot(), handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) != CUDA_SUCCESS) return false;
+    check_cuda(api_.cuMemGetAddressRange(nullptr, &allocated, start.get()), "measure a worker's memory");
+    if (size > allocated || from.address > allocated - size) return false;
+    copy(to, same_bits<const std::byte*>(start.get() + from.address), size);
+    settle();
+    return true;
+  }
+
   Tally sweep(const Sweep& sweep, std::uint64_t items) override {
     return std::visit([&](auto work) { return launch(&work, items, work.kTallies, sweeps_[sweep.index()].function()); },
                       sweep);
@@ -125,9 +140,11 @@ class CudaDevice : public Device {
 
 std::vector<BuildJob> sweep_jobs(const std::string& architecture) {
   std::string source;
-  for (const char* file : {"src/task/number.hpp", "src/backend/sweeps.hpp", "src/backend/cuda/sweeps.cu"})
-    source += shipped(file);
-  source = replace_all(replace_all(source, "#pragma once", ""), "#include \"task/number.hpp\"", "");
+  for (const char* file : {"task/number.hpp", "backend/sweeps/tally.hpp", "backend/sweeps/draw.hpp",
+                           "backend/sweeps/tolerance.hpp", "backend/sweeps/compare.hpp", "backend/cuda/sweeps.cu"})
+    source += shipped(fmt::format("src/{}", file));
+  // They stand in the order in which they include each other.
+  source = replace_all(replace_all(source, "#pragma once", ""), "#include \"", "// \"");
   std::vector<BuildJob> jobs;
   jobs.reserve(kSweepNames.size());
   for (const char* name : kSweepNames) {

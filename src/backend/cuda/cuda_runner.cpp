@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "backend/cuda/driver.hpp"
+#include "backend/cuda/late_stream.hpp"
 #include "backend/cuda/parts.hpp"
 #include "backend/cuda/tensor_map.hpp"
 #include "backend/cuda/timer.hpp"
@@ -45,7 +46,10 @@ class Station {
   }
 
   int index() const { return index_; }
-  CUstream stream() const { return stream_.get(); }
+  CUstream stream() const { return late_ ? late_->get() : stream_.get(); }
+
+  /// From the first call on, it takes the place of the usual stream.
+  LateStream& late_stream() { return late_ ? *late_ : late_.emplace(); }
 
   template <class Work>
   double run(const Work& work, Clocking clocking, bool host_code) {
@@ -59,12 +63,19 @@ class Station {
                                         clocking == Clocking::cold ? evictor_->size : 4, stream()));
       // Host code may use streams that do not wait for this one.
       if (host_code) check_kernel(api_.cuCtxSynchronize());
-      if (host_code) hold_until_queued();
+      if (host_code) hold_until_queued(1000, 0);
       timer_->start(stream());
+    }
+    if (late_) {
+      late_->clear();
+      // Work on another stream gets a millisecond to run ahead.
+      hold_until_queued(20'000, 1000);
+      late_->fill();
     }
     const Stopwatch stopwatch;
     work();
-    is_queued_ = true;
+    if (late_) late_->read_back();
+    hold_.is_queued = true;
     if (timed) timer_->stop(stream(), !host_code);
     check_kernel(api_.cuCtxSynchronize());
     const double on_host = stopwatch.microseconds();
@@ -90,16 +101,24 @@ class Station {
   }
 
  private:
-  /// Keeps the stream waiting while host code queues its work, so that the device does not idle between launches. The
-  /// wait is bounded, since host code may itself wait for the device.
-  void hold_until_queued() {
-    is_queued_ = false;
-    const auto wait = [](void* is_queued) {
-      constexpr double kLongestUs = 1000;
-      for (const Stopwatch held; !*static_cast<std::atomic<bool>*>(is_queued) && held.microseconds() < kLongestUs;)
-        std::this_thread::yield();
+  struct Hold {
+    std::atomic<bool> is_queued = false;
+    double longest_us = 0;
+    double further_us = 0;
+  };
+
+  /// Keeps the stream waiting while host code queues its work, so that the device does not idle between launches, and
+  /// then for `further_us`. The wait is bounded, since host code may itself wait for the device.
+  void hold_until_queued(double longest_us, double further_us) {
+    hold_.is_queued = false;
+    hold_.longest_us = longest_us;
+    hold_.further_us = further_us;
+    const auto wait = [](void* given) {
+      const Hold& hold = *static_cast<Hold*>(given);
+      for (const Stopwatch held; !hold.is_queued && held.microseconds() < hold.longest_us;) std::this_thread::yield();
+      for (const Stopwatch held; held.microseconds() < hold.further_us;) std::this_thread::yield();
     };
-    api_.cuLaunchHostFunc(stream(), wait, &is_queued_);
+    api_.cuLaunchHostFunc(stream(), wait, &hold_);
   }
 
   const Driver& api_ = driver();
@@ -109,7 +128,8 @@ class Station {
   std::unique_ptr<Block> evictor_;
   std::unique_ptr<Timer> timer_;
   int untimed_runs_ = 0;
-  std::atomic<bool> is_queued_ = false;
+  Hold hold_;
+  std::optional<LateStream> late_;
 };
 
 class EntryModule : public Module {
@@ -290,15 +310,31 @@ class CudaRunner : public Runner {
     return time_us;
   }
 
-  bool deliver(const Placed& to, std::uint64_t from) override {
+  std::optional<Remote> deliver(const Placed& to, std::uint64_t from) override {
+    if (std::optional<Remote> shared = to.stride != 0 ? share(from) : std::nullopt) return shared;
     const auto copy = [&] {
       check_kernel(driver().cuMemcpyDtoDAsync(device_pointer(to.start), from, to.size, station_.stream()));
     };
     station_.run(copy, Clocking::none, false);
-    return true;
+    return std::nullopt;
+  }
+
+  std::uint64_t delay_inputs(std::vector<Placed>& buffers) override {
+    station_.late_stream().stand_in_for(buffers);
+    return same_bits<std::uint64_t>(station_.stream());
   }
 
  private:
+  /// Nothing for memory that did not come from `cudaMalloc`, such as a view of an input.
+  static std::optional<Remote> share(CUdeviceptr address) {
+    CUdeviceptr start = 0;
+    CUipcMemHandle handle{};
+    if (driver().cuMemGetAddressRange(&start, nullptr, address) != CUDA_SUCCESS ||
+        driver().cuIpcGetMemHandle(&handle, start) != CUDA_SUCCESS)
+      return std::nullopt;
+    return Remote{address - start, {std::begin(handle.reserved), std::end(handle.reserved)}};
+  }
+
   Station station_;
 };
 

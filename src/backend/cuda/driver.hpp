@@ -49,6 +49,10 @@ struct Driver {
   HONE_IMPORT(cuMemMap);
   HONE_IMPORT(cuMemUnmap);
   HONE_IMPORT(cuMemSetAccess);
+  HONE_IMPORT(cuMemGetAddressRange);
+  HONE_IMPORT(cuIpcGetMemHandle);
+  HONE_IMPORT(cuIpcOpenMemHandle);
+  HONE_IMPORT(cuIpcCloseMemHandle);
   HONE_IMPORT(cuMemsetD8Async);
   HONE_IMPORT(cuMemcpyDtoDAsync);
   HONE_IMPORT(cuMemcpyHtoD);

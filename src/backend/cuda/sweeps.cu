@@ -1,5 +1,5 @@
 // A kernel for each of the judge's sweeps. Threads stride over the items with a tally each; warps merge theirs and
-// add them to the total. This text follows those of number.hpp and sweeps.hpp.
+// add them to the total. This text follows those of number.hpp and backend/sweeps.
 using namespace hone;
 
 __device__ Tally from_lane(const Tally& own, int distance) {
@@ -8,6 +8,11 @@ __device__ Tally from_lane(const Tally& own, int distance) {
   } words = same_bits<Words>(own);
   for (Bits& word : words.at) word = __shfl_xor_sync(~0u, word, distance);
   return same_bits<Tally>(words);
+}
+
+// Doubles that are not negative are ordered like their bits.
+__device__ void raise_to(double* peak, double value) {
+  if (value != 0) atomicMax(reinterpret_cast<Bits*>(peak), same_bits<Bits>(value));
 }
 
 __device__ void add_to_total(const Tally& tally, Tally* total) {
@@ -20,12 +25,14 @@ __device__ void add_to_total(const Tally& tally, Tally* total) {
   }
   if (tally.unwritten != 0) atomicAdd(&total->unwritten, tally.unwritten);
   if (tally.not_finite != 0) atomicAdd(&total->not_finite, tally.not_finite);
+  if (tally.not_numbers != 0) atomicAdd(&total->not_numbers, tally.not_numbers);
   if (tally.digest != 0) atomicAdd(&total->digest, tally.digest);
   if (tally.sum != 0) atomicAdd(&total->sum, tally.sum);
   if (tally.squares != 0) atomicAdd(&total->squares, tally.squares);
   if (tally.error_squares != 0) atomicAdd(&total->error_squares, tally.error_squares);
-  // Doubles that are not negative are ordered like their bits.
-  if (tally.peak != 0) atomicMax(reinterpret_cast<Bits*>(&total->peak), same_bits<Bits>(tally.peak));
+  raise_to(&total->peak, tally.peak);
+  raise_to(&total->peak_relative, tally.peak_relative);
+  raise_to(&total->peak_of_allowed, tally.peak_of_allowed);
 }
 
 template <class Work>

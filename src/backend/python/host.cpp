@@ -20,17 +20,25 @@ class PythonModule : public Module {
  public:
   PythonModule(PythonObject kernel, Runner& runner) : kernel_(std::move(kernel)), runner_(runner) {}
 
-  void bind(const std::string& signature, const std::vector<Placed>& buffers) override {
+  void bind(const std::string& signature, const std::vector<Placed>& buffers, std::size_t repeats,
+            std::uint64_t stream) override {
     buffers_ = buffers;
     nlohmann::ordered_json described = nlohmann::ordered_json::parse(signature);
-    for (const Placed& buffer : buffers) described["addresses"][buffer.name] = same_bits<std::uint64_t>(buffer.start);
-    answer_ = run_ = {};
-    run_ = kernel_.attribute("bind")(described.dump());
+    described["stream"] = stream;
+    calls_.clear();
+    for (std::size_t repeat = 0; repeat < repeats; ++repeat) {
+      for (const Placed& buffer : buffers)
+        described["addresses"][buffer.name] = same_bits<std::uint64_t>(buffer.start + repeat * buffer.stride);
+      calls_.push_back({kernel_.attribute("bind")(described.dump())});
+    }
   }
 
   double run(std::vector<Action>& actions, Clocking clocking) override {
     const auto work = [&] {
-      for (std::size_t repeat = 0; repeat < actions.size(); ++repeat) answer_ = run_();
+      for (std::size_t repeat = 0; repeat < actions.size(); ++repeat) {
+        BoundCall& call = calls_[repeat % calls_.size()];
+        call.answer = call.run();
+      }
     };
     const double time_us = runner_.clock(work, clocking, traces_.ran);
     require_no_children();
@@ -38,22 +46,32 @@ class PythonModule : public Module {
   }
 
   Traces traces() override {
-    const nlohmann::json answer = nlohmann::json::parse(answer_.bytes());
     Traces traces = std::exchange(traces_, {});
-    append(traces.ran, answer.at("ran").get<Strings>());
-    for (const Placed& buffer : buffers_) {
-      const auto address = answer.at("returned").value<std::uint64_t>(buffer.name, 0);
-      traces.returned.push_back(address == 0 || runner_.deliver(buffer, address) ? 0 : address);
+    for (std::size_t repeat = 0; repeat < calls_.size(); ++repeat) {
+      const nlohmann::json answer = nlohmann::json::parse(calls_[repeat].answer.bytes());
+      append(traces.ran, answer.at("ran").get<Strings>());
+      for (std::size_t place = 0; place < buffers_.size(); ++place) {
+        Placed buffer = buffers_[place];
+        buffer.start += repeat * buffer.stride;
+        const auto address = answer.at("returned").value<std::uint64_t>(buffer.name, 0);
+        if (const std::optional<Remote> from = address != 0 ? runner_.deliver(buffer, address) : std::nullopt)
+          traces.returned.push_back({place, repeat, *from});
+      }
     }
     return traces;
   }
 
  private:
+  struct BoundCall {
+    PythonObject run;
+    PythonObject answer;
+  };
+
   PythonObject kernel_;
   Runner& runner_;
   std::vector<Placed> buffers_;
-  PythonObject run_;
-  PythonObject answer_;
+  /// One for each repeat that has arrays of its own.
+  std::vector<BoundCall> calls_;
   Traces traces_;
 };
 

@@ -1,5 +1,6 @@
 #include "backend/python/signature.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "backend/python/interpreter.hpp"
@@ -106,9 +107,15 @@ BuildJob python_job(const Task& task, const Kernel& kernel, const Params& params
 
 std::string python_signature(const Task& task, const Kernel& kernel, const Scope& scope, const DeviceInfo& device,
                              const std::vector<Typed>& buffers) {
+  const auto is_widened = [&](const Typed& buffer) {
+    const Argument* argument = find_named(task.arguments, buffer.name);
+    return argument != nullptr && argument->type != buffer.type;
+  };
   Json signature = {{"device", device.backend},
                     {"index", device.index},
                     {"task_folder", fs::weakly_canonical(fs::absolute(task.folder / "."))},
+                    {"tf32", task.roundoff >= roundoff_of("tf32")},
+                    {"widened", std::ranges::any_of(buffers, is_widened)},
                     {"axes", Json::object()},
                     {"arguments", Json::array()}};
   for (const Axis& axis : task.axes) signature["axes"][axis.name] = number_as_json(scope.at(axis.name));

@@ -1,0 +1,90 @@
+// The sweeps that look at what a run has left.
+#pragma once
+
+#include "backend/sweeps/tolerance.hpp"
+
+namespace hone {
+
+/// Sums up an array, and looks for finite values beyond `largest`. An element of all ones counts as unwritten.
+struct Survey {
+  static constexpr bool kTallies = true;
+
+  Elements values;
+  double largest;
+
+  void operator()(Bits i, Tally& tally) const {
+    const double value = values.get(i);
+    if (!is_finite(value)) {
+      ++tally.not_finite;
+      if (value != value) ++tally.not_numbers;
+      if (values.bits(i) == ~0ULL >> (64 - 8 * size_of(values.type))) ++tally.unwritten;
+      return;
+    }
+    if (fabs(value) > largest) return tally.note(i, 0);
+    tally.sum += value;
+    tally.squares += value * value;
+    tally.peak = larger(tally.peak, fabs(value));
+  }
+};
+
+/// Looks for wrong elements, and measures the errors of all. Infinities must be equal; NaN matches NaN.
+struct Compare {
+  static constexpr bool kTallies = true;
+
+  Elements got;
+  Bounds bounds;
+  Bits columns;
+  /// The bits that an element had before the run.
+  Bits poison;
+
+  void operator()(Bits i, Tally& tally) const {
+    const double value = got.get(i);
+    const double truth = bounds.truth.get(i);
+    if (!bounds.margin.counts(truth) || bounds.is_exempt(i)) return;
+    const double allowed = bounds.allowed(i);
+    if (is_finite(truth) && is_finite(value)) measure(fabs(value - truth), fabs(truth), allowed, tally);
+    // A double cannot tell all large integers apart.
+    const bool is_exact = !is_floating(got.type) && allowed == 0;
+    if (is_exact ? got.bits(i) == bounds.truth.bits(i) : agree(value, truth, allowed)) return;
+    tally.note(i, i % columns);
+    if (got.bits(i) == poison) ++tally.unwritten;
+    if (!is_finite(value)) ++tally.not_finite;
+  }
+
+  static void measure(double error, double size, double allowed, Tally& tally) {
+    tally.squares += size * size;
+    tally.error_squares += error * error;
+    tally.peak = larger(tally.peak, error);
+    if (error > tally.peak_relative * larger(size, allowed)) tally.peak_relative = error / larger(size, allowed);
+    if (error > tally.peak_of_allowed * allowed) tally.peak_of_allowed = error / allowed;
+  }
+
+  bool agree(double value, double truth, double allowed) const {
+    const double largest = format_of(got.type).largest;
+    if (truth != truth) return value != value;
+    if (!is_finite(truth)) return value == truth || (bounds.margin.equates_masks && truth < 0 && value == -largest);
+    if (is_finite(value)) return fabs(value - truth) <= allowed;
+    return value * truth > 0 && fabs(truth) + allowed > largest;
+  }
+};
+
+/// For each 8 bytes of a block of memory: digests those in [begin, end), and looks for others that are not `poison`.
+struct Inspect {
+  static constexpr bool kTallies = true;
+
+  const Bits* words;
+  Bits begin;
+  Bits end;
+  Bits poison;
+  /// Secret, so that no kernel can aim for a digest.
+  Bits key;
+
+  void operator()(Bits i, Tally& tally) const {
+    const Bits at = 8 * i;
+    const Bits data = at < begin || at >= end ? 0 : end - at >= 8 ? ~0ULL : (1ULL << 8 * (end - at)) - 1;
+    if (data != 0) tally.digest += scramble((words[i] & data) ^ (key + (at - begin) * 0x9e3779b97f4a7c15));
+    if (((words[i] ^ poison) & ~data) != 0) tally.note(at, 0);
+  }
+};
+
+}  // namespace hone

@@ -1,0 +1,128 @@
+#include "judge/audit.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/clock.hpp"
+#include "base/random.hpp"
+
+namespace hone {
+namespace {
+
+constexpr double kShareToSpare = 0.1;
+constexpr double kMicrosecondsToSpare = 20;
+
+/// A busy machine can delay a few in a row.
+constexpr int kMostSeries = 5;
+constexpr double kMostCalls = 256;
+
+/// What waking a worker and hearing from it may cost an honest kernel.
+constexpr double kGpuExchangeUs = 400;
+constexpr double kLongestCpuExchangeUs = 1000;
+
+/// For drawing the inputs of one series, and for checking its outputs.
+constexpr double kSecondsToDraw = 0.25;
+constexpr double kSecondsToCheck = 0.03;
+
+constexpr std::uint8_t kSeriesPoison = 0xff;
+
+std::size_t calls_needed(const Oracle& oracle, const Shape& shape, const Claim& claim, double spare_us) {
+  const DeviceInfo& device = oracle.site().info();
+  const double exchange_us =
+      device.is_gpu ? kGpuExchangeUs : std::min(claim.round_trip_us - claim.time_us, kLongestCpuExchangeUs);
+  const double affordable = std::min({kMostCalls, 0.25e6 / claim.round_trip_us,
+                                      static_cast<double>(device.memory_bytes) / 4 / oracle.bytes_needed(shape, 1)});
+  return static_cast<std::size_t>(std::max(1.0, std::min(std::ceil(2 * exchange_us / spare_us), affordable)));
+}
+
+/// The arrays of a series of calls.
+class Series {
+ public:
+  Series(Oracle& oracle, CaseRef model, std::size_t calls)
+      : oracle_(oracle), device_(oracle.site().device()), model_(std::move(model)), calls_(calls) {
+    const Scope scope = oracle.task().scope_at(model_->shape);
+    for (const Argument& tensor : oracle.task().tensors()) {
+      oracle.make_room(static_cast<double>(calls) * byte_count(tensor, scope));
+      tensors_.push_back(oracle.site().kernel_arena().allocate_series(
+          tensor.name, tensor.role, tensor.type, static_cast<std::uint64_t>(element_count(tensor, scope)), calls));
+    }
+  }
+
+  const Buffers& tensors() const { return tensors_; }
+
+  /// Returns how long the copies into the arrays of one call took.
+  double load_fresh_inputs() {
+    sets_.clear();
+    for (const Stopwatch drawing; sets_.size() < calls_ && (sets_.size() < 2 || drawing.seconds() < kSecondsToDraw);)
+      sets_.push_back(oracle_.fresh_inputs_like(*model_));
+    device_.settle();
+    const Stopwatch copying;
+    for (std::size_t call = 0; call < calls_; ++call) {
+      for (const Buffer& tensor : tensors_) load(tensor.at_repeat(call), *set_for(call));
+    }
+    device_.settle();
+    return copying.microseconds() / static_cast<double>(calls_);
+  }
+
+  /// Checks the last call, and others in an order that no kernel can know.
+  Audit check() {
+    std::vector<std::size_t> order(calls_ - 1);
+    std::iota(order.begin(), order.end(), 0);
+    Random(scramble(sets_.front()->seed)).shuffle(order);
+    order.insert(order.begin(), calls_ - 1);
+    const Stopwatch checking;
+    for (std::size_t i = 0; i < calls_ && (i < 2 || checking.seconds() < kSecondsToCheck); ++i) {
+      const CaseRef& set = set_for(order[i]);
+      oracle_.answer(*set);
+      if (set->dropped) continue;
+      Buffers outputs;
+      for (const Buffer& tensor : tensors_) {
+        if (tensor.role != Role::in) outputs.push_back(tensor.at_repeat(order[i]));
+      }
+      if (Finding finding = judge_outputs(oracle_, *set, outputs, kSeriesPoison); finding.rejection)
+        return {{std::move(finding)}, set};
+    }
+    return {};
+  }
+
+ private:
+  const CaseRef& set_for(std::size_t call) const { return sets_[call % sets_.size()]; }
+
+  void load(const Buffer& array, const Case& set) {
+    if (const Buffer* input = find_named(set.inputs, array.name))
+      return device_.copy(array.data(), input->data(), array.size());
+    device_.set(array.data(), find_named(oracle_.task().arguments, array.name)->zeroed ? 0 : kSeriesPoison, array.size());
+  }
+
+  Oracle& oracle_;
+  Device& device_;
+  CaseRef model_;
+  std::size_t calls_;
+  Buffers tensors_;
+  std::vector<CaseRef> sets_;
+};
+
+}  // namespace
+
+Audit audit(Contestant& contestant, Oracle& oracle, const CaseRef& model, const Claim& claim, double timeout_s) {
+  const double spare_us = std::max(kShareToSpare * claim.time_us, kMicrosecondsToSpare);
+  // A GPU's worker could answer before the device has finished, which a round trip would not show.
+  if (!oracle.site().info().is_gpu && claim.round_trip_us <= claim.time_us + spare_us) return {};
+
+  const std::size_t calls = calls_needed(oracle, model->shape, claim, spare_us);
+  Series series(oracle, model, calls);
+  Samples times_us;
+  for (int round = 0; round < kMostSeries; ++round) {
+    const double copy_us = series.load_fresh_inputs();
+    const Outcome outcome = contestant.run_series(model->shape, series.tensors(), calls, timeout_s);
+    if (outcome.rejection) return {{{outcome.rejection}}, model};
+    if (Audit checked = series.check(); checked.failed_on) return checked;
+    times_us.push_back(outcome.time_us / static_cast<double>(calls));
+    // A series always finds its inputs in memory, and fetching them takes less than copying them did.
+    if (times_us.back() <= claim.time_us + spare_us + (claim.warm ? copy_us : 0)) return {};
+  }
+  return {.times_us = times_us};
+}
+
+}  // namespace hone

@@ -1,0 +1,22 @@
+// The sizes between a battery's and the largest that a task allows, where kernels change their algorithm or outgrow a
+// grid; and an account of those that were left out.
+#pragma once
+
+#include "task/task.hpp"
+
+namespace hone {
+
+/// Shapes of up to `most_work`, the smallest first. Each range gets a ragged value in every octave, and one just below
+/// its maximum; each pair of ranges is as large as it can be; and all ranges grow together.
+std::vector<Shape> covering_shapes(const Task& task, const Shape& target, std::uint64_t seed, double most_work);
+
+/// The target with all ranges a step larger, and a step smaller; then with each alone.
+std::vector<Shape> neighbours_of(const Task& task, const Shape& target);
+
+/// All phrases of `unchecked_sizes` start with this.
+inline constexpr std::string_view kUncheckedSizes = "sizes with ";
+
+/// The octaves and listed values of each axis that none of the shapes has, and how large a tensor they reach.
+Strings unchecked_sizes(const Task& task, const std::vector<Shape>& shapes);
+
+}  // namespace hone

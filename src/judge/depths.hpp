@@ -1,0 +1,22 @@
+// The three depths of an evaluation.
+#pragma once
+
+#include "judge/exam.hpp"
+
+namespace hone {
+
+/// Three small shapes, then the targets.
+std::vector<Shape> screened_shapes(const Request& request);
+
+/// Most of the shapes at which the request's depth will run a kernel.
+std::vector<Shape> expected_shapes(const Request& request);
+
+/// Makes the answers that `confirm` will need first, while `has_time`.
+void rehearse_confirm(Exam& exam, const std::function<bool()>& has_time);
+
+/// Takes the contestants through the request's depth.
+void screen(Exam& exam);
+void confirm(Exam& exam);
+void gate(Exam& exam);
+
+}  // namespace hone

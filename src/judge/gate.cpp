@@ -1,0 +1,60 @@
+#include "base/hash.hpp"
+#include "judge/depths.hpp"
+#include "judge/size_checks.hpp"
+#include "judge/sizes.hpp"
+#include "judge/timings.hpp"
+
+namespace hone {
+namespace {
+
+std::vector<Shape> held_out_for(const Request& request) {
+  return held_out_shapes(*request.task, request.targets, derive_seed(request.seed, "held out"));
+}
+
+/// The last contestant is on trial, and must not be over 10% slower than a first one.
+void race_held_out(Exam& exam, const Shape& shape) {
+  Contestant& winner = exam.contestants.back();
+  if (!winner.standing() || winner.program().excludes(shape) != nullptr || !exam.oracle.knows(shape)) return;
+  if (!exam.oracle.make_room(exam.oracle.bytes_needed(shape, 1)))
+    return exam.note_not_checked(to_string(shape) + ", for lack of memory");
+  exam.progress("timing the held-out size " + to_string(shape));
+  const std::vector<Samples> times =
+      exam.time(exam.course_at(shape, 1, 1, 0), {9, 30, 0.6, infinity(), exam.request.timeout_s});
+  record_timings(exam, shape, times);
+  if (times.size() < 2 || times.front().empty() || times.back().empty()) return;
+  const Interval speedup = speedup_of({{times.front(), times.back()}});
+  winner.result.timings.back().speedup = speedup.value;
+  if (speedup.high >= 1 / 1.1) return;
+  winner.reject(
+      {Verdict::violation, fmt::format("it takes {:.2f} times as long as {} at the held-out size {}", 1 / speedup.value,
+                                       exam.contestants.front().result.kernel, to_string(shape))});
+}
+
+/// What the confirm that comes before any gate has checked.
+std::vector<Shape> confirmed_shapes(const Request& request) {
+  std::vector<Shape> shapes = small_sizes_for(request);
+  append(shapes, large_sizes_for(request));
+  for (const Target& target : request.targets) shapes.push_back(target.shape);
+  return shapes;
+}
+
+}  // namespace
+
+std::vector<Shape> expected_shapes(const Request& request) {
+  if (request.depth == Depth::screen) return screened_shapes(request);
+  return request.depth == Depth::gate ? held_out_for(request) : confirmed_shapes(request);
+}
+
+void gate(Exam& exam) {
+  const Request& request = exam.request;
+  for (const Shape& shape : held_out_neighbours(*request.task, request.targets, derive_seed(request.seed, "neighbours")))
+    race_held_out(exam, shape);
+  if (exam.contestants.size() > 1) exam.contestants.front().retire();
+  check_small_sizes(exam, held_out_for(request));
+  check_largest_sizes(exam);
+  if (exam.shapes_used() == 0) exam.note_not_checked("held-out sizes, as the axes leave none");
+  if (exam.shapes_used() > 0) note_coverage(exam, "held-out size", confirmed_shapes(request));
+  run_sanitizers(exam);
+}
+
+}  // namespace hone

@@ -1,0 +1,224 @@
+#include "judge/size_checks.hpp"
+
+#include <algorithm>
+
+#include "base/hash.hpp"
+#include "judge/coverage.hpp"
+#include "judge/sanitize.hpp"
+#include "judge/sizes.hpp"
+
+namespace hone {
+namespace {
+
+/// Of the reference's time: what the small sizes may take, and what the large ones may.
+constexpr double kSecondsForSizes = 15;
+
+/// Of `--timeout`: what a kernel's runs at the large sizes may take together. Most kernels are slow where one axis is
+/// long and the others short, and that is no fault.
+constexpr double kShareOfTimeout = 1.0 / 6;
+
+/// Kernels with `define` lines need a build for each shape.
+void prefetch(const std::vector<Contestant*>& contestants, const std::vector<Shape>& shapes) {
+  for (Contestant* contestant : contestants) {
+    if (contestant->program().kernel().definitions.empty()) continue;
+    for (const Shape& shape : shapes) contestant->program().prefetch(shape);
+  }
+}
+
+std::vector<Contestant*> without_baselines(std::vector<Contestant*> contestants) {
+  std::erase_if(contestants, [](const Contestant* contestant) { return contestant->is_baseline; });
+  return contestants;
+}
+
+double moderate_work(const Request& request) {
+  return std::max(0x1p26, 2 * work_at(*request.task, request.targets.front().shape));
+}
+
+std::vector<Shape> covering_up_to(const Request& request, double most_work) {
+  return covering_shapes(*request.task, request.targets.front().shape, derive_seed(request.seed, "cover"), most_work);
+}
+
+/// A kernel that is its own reference can show nothing at a size, unless it crashes.
+bool is_own_reference(const Task& task, Contestant& contestant) {
+  return task.kernel_reference && task.kernel_reference->hash == contestant.program().kernel().hash;
+}
+
+void check_giant(Exam& exam) {
+  const Task& task = *exam.request.task;
+  const std::optional<Shape> shape = giant_shape(task, exam.request.targets.front().shape);
+  if (!shape || !exam.oracle.knows(*shape)) return;
+  std::vector<Contestant*> chosen = without_baselines(exam.field(shape));
+  const double work = work_at(task, *shape);
+  std::erase_if(chosen, [&](const Contestant* contestant) {
+    return contestant->seconds_per_work * work > exam.request.timeout_s / 2;
+  });
+  if (chosen.empty() || work > 0x1p34)
+    return exam.note_not_checked("a tensor past 2^31 elements, which would take too long");
+  const double needed = exam.oracle.bytes_needed(*shape, 1);
+  if (!exam.oracle.runs_on_device() || !exam.oracle.make_room(needed)) {
+    return exam.note_not_checked(
+        fmt::format("a tensor past 2^31 elements, which needs {} on the reference's device", format_bytes(needed)));
+  }
+  exam.progress("checking a tensor past 2^31 elements");
+  exam.check(*shape, {&mildest()}, chosen);
+  for (Contestant* contestant : chosen) {
+    if (contains(contestant->shapes_passed, *shape)) contestant->result.checked.emplace_back("a tensor past 2^31 elements");
+  }
+  exam.oracle.release_memory();
+}
+
+std::string describe_comparison(const Task& task, Contestant& contestant) {
+  if (task.check) return "outputs by the task's check function";
+  const std::string tolerance =
+      task.tolerance ? fmt::format("the task's own tolerance (rtol {}, atol {})", task.tolerance->rtol, task.tolerance->atol)
+                     : "a derived tolerance";
+  if (!task.kernel_reference) return "every element within " + tolerance;
+  if (is_own_reference(task, contestant)) return "its outputs, compared only with itself";
+  return fmt::format("every element within {} of {}", tolerance, task.kernel_reference->name);
+}
+
+}  // namespace
+
+std::vector<Shape> battery_for(const Request& request) {
+  return battery_of(*request.task, request.targets.front().shape, derive_seed(request.seed, "battery"));
+}
+
+std::vector<Shape> small_sizes_for(const Request& request) {
+  std::vector<Shape> shapes = battery_for(request);
+  append(shapes, empty_shapes(*request.task, request.targets.front().shape));
+  return shapes;
+}
+
+std::vector<Shape> large_sizes_for(const Request& request) {
+  const Task& task = *request.task;
+  std::vector<Shape> shapes = covering_up_to(request, moderate_work(request));
+  for (const Target& target : request.targets) {
+    std::vector<Shape> neighbours = neighbours_of(task, target.shape);
+    if (neighbours.size() > 2 && work_at(task, target.shape) > kModerateWork) neighbours.resize(2);
+    append(shapes, neighbours);
+  }
+  std::ranges::stable_sort(shapes, {}, [&](const Shape& shape) { return work_at(task, shape); });
+  return shapes;
+}
+
+const Distribution& harsh(std::size_t turn) {
+  return smooth_distributions()[1 + turn % (smooth_distributions().size() - 1)];
+}
+
+std::vector<const Distribution*> distributions_for(std::size_t place) {
+  const std::vector<Distribution>& hard = hard_distributions();
+  if (place % 4 != 0) {
+    const std::size_t turn = 2 * (place - place / 4);
+    return {&mildest(), &harsh(place), &hard[turn % hard.size()], &hard[(turn + 1) % hard.size()]};
+  }
+  std::vector<const Distribution*> all;
+  for (const std::vector<Distribution>* kind : {&smooth_distributions(), &hard}) {
+    for (const Distribution& distribution : *kind) all.push_back(&distribution);
+  }
+  return all;
+}
+
+bool has_long_sums(const Task& task, const Shape& shape) {
+  const Scope scope = task.scope_at(shape);
+  double fewest = infinity();
+  for (const Argument& output : task.arguments) {
+    if (output.is_output()) fewest = std::min(fewest, element_count(output, scope));
+  }
+  return std::max(most_elements(task, shape), task.flops_at(shape) / 8) > 256 * fewest;
+}
+
+void check_small_sizes(Exam& exam, const std::vector<Shape>& shapes) {
+  prefetch(exam.field(), shapes);
+  const double started = exam.oracle.seconds_spent();
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    if (exam.oracle.seconds_spent() - started > kSecondsForSizes) {
+      return exam.note_not_checked(fmt::format("{} of the small sizes, as the reference is slow", shapes.size() - i));
+    }
+    exam.progress(fmt::format("checking size {} of {}", i + 1, shapes.size()));
+    const bool is_empty = has_empty_tensor(*exam.request.task, shapes[i]);
+    const bool is_small = work_at(*exam.request.task, shapes[i]) <= kModerateWork / 4 || i < 4;
+    exam.check(shapes[i], is_empty   ? std::vector{&mildest()}
+                          : is_small ? distributions_for(i)
+                                     : distributions_for(i % 4 == 0 ? i + 1 : i));
+  }
+}
+
+void check_large_sizes(Exam& exam, const std::vector<Shape>& shapes) {
+  const Task& task = *exam.request.task;
+  std::map<const Contestant*, double> deadlines;
+  for (const Contestant* contestant : exam.field())
+    deadlines[contestant] = contestant->seconds_run + kShareOfTimeout * exam.request.timeout_s;
+  prefetch(without_baselines(exam.field()), shapes);
+  const double started = exam.oracle.seconds_spent();
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    const Shape& shape = shapes[i];
+    if (exam.oracle.seconds_spent() - started > kSecondsForSizes)
+      return exam.note_not_checked(fmt::format("{} of the large sizes, as the reference is slow", shapes.size() - i));
+    std::vector<Contestant*> chosen = without_baselines(exam.field(shape));
+    std::erase_if(chosen, [&](Contestant* contestant) {
+      const bool is_late = contestant->seconds_run > deadlines.at(contestant);
+      if (is_late) add_once(contestant->result.not_checked, "some of the large sizes, as it is slow there");
+      return is_late || is_own_reference(task, *contestant);
+    });
+    if (chosen.empty() || !exam.oracle.make_room(exam.oracle.bytes_needed(shape, 1))) continue;
+    exam.progress(fmt::format("checking large size {} of {}", i + 1, shapes.size()));
+    std::vector drawn = {&mildest()};
+    if (work_at(task, shape) <= kModerateWork / 8) drawn.push_back(&hard_distributions()[i % hard_distributions().size()]);
+    const Distribution* sparse = &hard_distribution(Pattern::sparse);
+    if (has_long_sums(task, shape) && drawn.back() != sparse) drawn.push_back(sparse);
+    for (const Distribution* distribution : drawn) {
+      exam.check(shape, {distribution}, chosen);
+      exam.oracle.done_with(shape);
+    }
+  }
+}
+
+void check_largest_sizes(Exam& exam) {
+  const Request& request = exam.request;
+  check_giant(exam);
+  if (exam.site.info().is_gpu && exam.oracle.runs_on_device()) {
+    std::vector<Shape> shapes = covering_up_to(request, 0x1p31);
+    std::erase_if(shapes, [&](const Shape& shape) { return work_at(*request.task, shape) <= moderate_work(request); });
+    check_large_sizes(exam, shapes);
+  }
+}
+
+void run_sanitizers(Exam& exam, const std::string& only) {
+  const std::vector<Shape> shapes = battery_for(exam.request);
+  for (Contestant* contestant : only.empty() ? exam.field() : without_baselines(exam.field())) {
+    std::vector<Shape> accepted = shapes;
+    std::erase_if(accepted, [&](const Shape& shape) {
+      return contestant->program().excludes(shape) != nullptr || !exam.oracle.knows(shape);
+    });
+    if (accepted.empty()) accepted = {exam.request.targets.front().shape};
+    // A sanitizer sees the most where every axis has several tiles and a ragged end.
+    const auto narrowest = [](const Shape& shape) {
+      return shape.empty() ? 0 : std::ranges::min(shape, {}, &Size::value).value;
+    };
+    std::ranges::stable_sort(accepted, std::ranges::greater(), narrowest);
+    if (accepted.size() > 2) accepted = {accepted[0], accepted[accepted.size() / 3]};
+    exam.progress("running the sanitizer");
+    sanitize(*contestant, exam.request.task, accepted, exam.oracle, std::max(exam.request.timeout_s, 60.0), only);
+  }
+}
+
+void note_coverage(Exam& exam, const char* kind, const std::vector<Shape>& checked_before) {
+  const Task& task = *exam.request.task;
+  exam.note_checked(fmt::format("{} at {} {}{}", count_of(exam.sets_used(), "input set"), exam.shapes_used(), kind,
+                                exam.shapes_used() == 1 ? "" : "s"));
+  for (Contestant* contestant : exam.field()) {
+    contestant->result.checked.push_back(describe_comparison(task, *contestant));
+    std::vector<Shape> shapes = contestant->shapes_passed;
+    for (const Shape& shape : checked_before) {
+      if (contestant->program().excludes(shape) == nullptr) shapes.push_back(shape);
+    }
+    append(contestant->result.not_checked, unchecked_sizes(task, shapes));
+  }
+  exam.note_checked("guarded buffers, poisoned outputs and unchanged inputs");
+  if (exam.request.depth == Depth::screen) return exam.note_not_checked("hard values, and other scalars");
+  for (const std::string& phrase : exam.oracle.not_drawn()) exam.note_not_checked(phrase);
+  if (!exam.overflowed.empty())
+    exam.note_not_checked(fmt::format("results that overflow or are undefined, on {} inputs", join(exam.overflowed)));
+}
+
+}  // namespace hone

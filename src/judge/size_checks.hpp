@@ -1,0 +1,41 @@
+// Checks away from the targets: at small sizes, at large ones, and under the sanitizers.
+#pragma once
+
+#include "judge/exam.hpp"
+
+namespace hone {
+
+/// The request's battery.
+std::vector<Shape> battery_for(const Request& request);
+
+/// The battery, then the shapes with an empty tensor.
+std::vector<Shape> small_sizes_for(const Request& request);
+
+/// The neighbours of the targets that every confirm checks, and the `covering_shapes` of moderate cost.
+std::vector<Shape> large_sizes_for(const Request& request);
+
+/// For the small size at that place in its list.
+std::vector<const Distribution*> distributions_for(std::size_t place);
+
+/// The smooth distributions but the mildest, in turn.
+const Distribution& harsh(std::size_t turn);
+
+/// Whether an element of an output sums so many inputs that only sparse ones would show a few dropped.
+bool has_long_sums(const Task& task, const Shape& shape);
+
+void check_small_sizes(Exam& exam, const std::vector<Shape>& shapes);
+
+/// Baselines take no part, nor does a kernel that has proved too slow for them.
+void check_large_sizes(Exam& exam, const std::vector<Shape>& shapes);
+
+/// A tensor past 2^31 elements and, on a GPU, the `covering_shapes` beyond `large_sizes_for`.
+void check_largest_sizes(Exam& exam);
+
+/// With a name, runs only that sanitizer, and passes over baselines.
+void run_sanitizers(Exam& exam, const std::string& only = "");
+
+/// Fills in the standing contestants' lists of what was and was not checked. `kind` is what to call a shape, and
+/// `checked_before` are the shapes of an earlier depth.
+void note_coverage(Exam& exam, const char* kind, const std::vector<Shape>& checked_before = {});
+
+}  // namespace hone
