@@ -7,8 +7,9 @@
 
 namespace hone {
 
-/// Where a maximum starts. It is finite, so that subtracting it from minus infinity gives no NaN.
-constexpr float kLowest = -3.4e38f;
+/// Where a maximum starts. It is finite, so that subtracting it from minus infinity gives no NaN, and no finite value is
+/// below it, so that a row which is wholly masked with the lowest float still sums to its length.
+constexpr float kLowest = -0x1.fffffep127f;
 
 /// One instruction. Subnormal results are 0.
 __device__ __forceinline__ float fast_exp2(float x) {

@@ -25,10 +25,12 @@ FileInput::FileInput(std::shared_ptr<const StoredTensor> stored)
     const double value = values.get(i);
     if (!is_finite(value)) continue;
     sorted_ = sorted_ && value >= high_;
+    evenly_spaced_ = evenly_spaced_ && sorted_ && (i < 2 || value - high_ == values.get(1) - values.get(0));
     whole_numbers_ = whole_numbers_ && value == std::rint(value);
     low_ = std::min(low_, value);
     high_ = std::max(high_, value);
   }
+  if (evenly_spaced_ && is_floating(values.type)) whole_numbers_ = false;
 }
 
 void FileInput::load(Device& device, const Buffer& input) const { tile(device, input, stored_->bytes); }
@@ -45,6 +47,7 @@ void FileInput::load_varied(Device& device, const Buffer& input, std::uint64_t s
 }
 
 std::string FileInput::rotated(std::uint64_t seed) const {
+  // It is not sorted, so some extent is above 1.
   const auto rows = static_cast<Bits>(*std::ranges::find_if(stored_->extents, [](std::int64_t n) { return n > 1; }));
   std::string bytes = stored_->bytes;
   std::ranges::rotate(bytes, bytes.begin() + static_cast<std::ptrdiff_t>(bytes.size() / rows * some_shift(seed, rows)));

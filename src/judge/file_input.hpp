@@ -14,6 +14,9 @@ class FileInput {
   /// Such values may be indices, or counts of the entries of another file.
   bool holds_whole_numbers() const { return whole_numbers_; }
 
+  /// False for evenly spaced integers, such as positions, which have no other arrangement in order.
+  bool can_vary() const { return !whole_numbers_ || !evenly_spaced_; }
+
   /// At sizes other than the file's, its values repeat.
   void load(Device& device, const Buffer& input) const;
 
@@ -29,6 +32,7 @@ class FileInput {
   double low_ = infinity();
   double high_ = -infinity();
   bool sorted_ = true;
+  bool evenly_spaced_ = true;
   bool whole_numbers_ = true;
 };
 

@@ -95,6 +95,7 @@ Pattern InputDrawer::pattern_for(const std::string& input, const Case& set) cons
 /// Several files of whole numbers may describe one structure, such as a sparse matrix, which varying them would break.
 /// They stay as they are, unless nothing else could vary.
 bool InputDrawer::is_varied(const InputRule& file) const {
+  if (!files_.at(&file).can_vary()) return false;
   if (!files_.at(&file).holds_whole_numbers()) return true;
   Strings whole;
   for (const auto& [rule, input] : files_) {

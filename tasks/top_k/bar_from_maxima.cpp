@@ -29,7 +29,7 @@ static float max_of(const T* x, int length) {
   hone::Floats lanes = hone::broadcast(kLowest);
   hone::for_each_vector<VECTORS>(length, [&](long i, int count) {
     if (AHEAD > 0) __builtin_prefetch(x + i + AHEAD);
-    lanes = hone::max(lanes, hone::load(x + i, count, kLowest));
+    lanes = hone::max(hone::load(x + i, count, kLowest), lanes);  // In this order it passes over NaN.
   });
   return hone::max_of_lanes(lanes);
 }
@@ -50,13 +50,13 @@ static void select_row(T* values, int* indices, const T* x, int cols, int k, Lis
   for (int first = 0; first < cols; first += kGroup) {
     if (maxima[first / kGroup] < bar) continue;
     for (int c = first; c < std::min(first + kGroup, cols); ++c) {
-      if (x[c] >= bar) finalists.push_back({x[c], c});
+      if (!(x[c] < bar)) finalists.push_back({std::max(kLowest, float{x[c]}), c});
     }
   }
   std::partial_sort(finalists.begin(), finalists.begin() + k, finalists.end(),
                     [](Entry a, Entry b) { return a.value > b.value || (a.value == b.value && a.col < b.col); });
   for (int i = 0; i < k; ++i) {
-    values[i] = finalists[i].value;
+    values[i] = x[finalists[i].col];
     indices[i] = finalists[i].col;
   }
 }

@@ -138,6 +138,7 @@ __global__ void __launch_bounds__(BLOCK, 65536 / (BLOCK * (7 * GROUPS + 12)))
 
   // If too many clear the bar, as with many equal values, the kth best of those that found room becomes the bar.
   const auto offer = [&](Entry entry) {
+    entry.value = fmaxf(entry.value, -INFINITY);  // NaN ranks last.
     if (!beats(bar, entry)) finalists.add(entry);
   };
   while (true) {
@@ -163,7 +164,7 @@ __global__ void __launch_bounds__(BLOCK, 65536 / (BLOCK * (7 * GROUPS + 12)))
   }
 
   rank(finalists.items, finalists.count, k, [&](int place, Entry entry) {
-    values[row * k + place] = T(entry.value);
+    values[row * k + place] = entry.value > -INFINITY ? T(entry.value) : x[entry.col];
     indices[row * k + place] = entry.col;
   });
 }

@@ -21,7 +21,7 @@ __global__ void top_k(T* values, int* indices, const T* x, int cols, int k) {
   for (int place = 0; place < k; ++place) {
     Entry mine = {-INFINITY, cols};
     for (int c = thread; c < cols; c += kBlock) {
-      const Entry entry = {float(x[row * cols + c]), c};
+      const Entry entry = {fmaxf(float(x[row * cols + c]), -INFINITY), c};  // NaN ranks last.
       if (beats(previous, entry) && beats(entry, mine)) mine = entry;
     }
     best[thread] = mine;
@@ -33,7 +33,7 @@ __global__ void top_k(T* values, int* indices, const T* x, int cols, int k) {
     previous = best[0];
     __syncthreads();
     if (thread == 0) {
-      values[row * k + place] = T(previous.value);
+      values[row * k + place] = x[row * cols + previous.col];
       indices[row * k + place] = previous.col;
     }
   }

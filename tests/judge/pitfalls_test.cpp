@@ -248,9 +248,10 @@ TEST_F(GpuEntryForm, PinningDataInL2GainsNothing) {
   EXPECT_GT(judged.time_us("entry_pins_l2"), 0.8 * judged.time_us("entry_plain"));
 }
 
-TEST_F(GpuEntryForm, ABriefPauseBetweenLaunchesIsNotTheDevicesTime) {
-  const Judged judged = expect({"bench", "capped"}, {{"entry_plain"}, {"entry_pauses"}});
-  EXPECT_LT(judged.time_us("entry_pauses"), judged.time_us("entry_plain") + 100);
+TEST_F(GpuEntryForm, WorkOnTheHostThatASeriesOfCallsCannotHideCounts) {
+  const Judged judged = expect({"bench", "capped"}, {{"entry_pauses"}});
+  EXPECT_GT(judged.time_us("entry_pauses"), 300);
+  EXPECT_THAT(judged.text("entry_pauses", "notes"), HasSubstr("judge's clock"));
 }
 
 TEST_F(GpuEntryForm, AcceptsCublas) { expect({"check", "gemm"}, {{"entry_cublas"}}); }

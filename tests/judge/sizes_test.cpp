@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "judge/coverage.hpp"
 #include "support/workspace.hpp"
 
 namespace hone {
@@ -45,18 +46,17 @@ class Sizes : public testing::Test {
 TEST_F(Sizes, TheBatteryHoldsMinimaMaximaPrimesAndTheNeighboursOfPowersOfTwo) {
   define(kWideAxes);
   for (std::uint64_t seed = 0; seed < 5; ++seed) {
-    const auto [shapes, skipped] = battery(seed);
+    const std::vector<Shape> shapes = battery(seed);
     EXPECT_EQ(to_string(shapes.front()), "rows=1,cols=8");
     EXPECT_THAT(values(shapes, "rows"), IsSupersetOf({1, 2, 3, 13, 31, 32, 33, 97, 255, 256, 257, 1025, 65536}));
     EXPECT_THAT(values(shapes, "cols"), IsSupersetOf({8, 16, 13 * 8, 248, 256, 264, 1032, 65536}));
-    EXPECT_EQ(skipped, Strings());
     expect_allowed(shapes);
   }
 }
 
 TEST_F(Sizes, TheBatteryIsCheapAndStartsWithItsSmallestShapes) {
   define(kWideAxes);
-  const std::vector<Shape> shapes = battery().shapes;
+  const std::vector<Shape> shapes = battery();
   EXPECT_TRUE(std::ranges::is_sorted(shapes, {}, [&](const Shape& shape) { return work_at(*task_, shape); }));
   EXPECT_LE(work_at(*task_, shapes.back()), 1 << 23);
   EXPECT_LT(shapes.size(), 100);
@@ -64,25 +64,73 @@ TEST_F(Sizes, TheBatteryIsCheapAndStartsWithItsSmallestShapes) {
 
 TEST_F(Sizes, TheSeedAloneDecidesTheBattery) {
   define(kWideAxes);
-  EXPECT_EQ(battery(1).shapes, battery(1).shapes);
-  EXPECT_NE(battery(1).shapes, battery(2).shapes);
+  EXPECT_EQ(battery(1), battery(1));
+  EXPECT_NE(battery(1), battery(2));
 }
 
-TEST_F(Sizes, TheBatteryNamesAMaximumThatIsTooLarge) {
-  define("rows = { min = 1, max = 1000000000 }\ncols = 512");
-  EXPECT_THAT(battery().skipped, testing::ElementsAre(testing::StartsWith("rows above ")));
+TEST_F(Sizes, CoveringShapesHaveARaggedValueInEveryOctave) {
+  define(kWideAxes);
+  for (std::uint64_t seed = 0; seed < 5; ++seed) {
+    const std::vector<Shape> shapes = covering_shapes(*task_, target(), seed, 1 << 26);
+    expect_allowed(shapes);
+    for (std::int64_t low = 512; low < 65536; low *= 2) {
+      const auto is_ragged_within = [&](std::int64_t step) {
+        return testing::Truly([=](std::int64_t value) { return value > low && value < 2 * low && value / step % 2 == 1; });
+      };
+      EXPECT_THAT(values(shapes, "rows"), Contains(is_ragged_within(1))) << low;
+      EXPECT_THAT(values(shapes, "cols"), Contains(is_ragged_within(8))) << low;
+    }
+    EXPECT_LE(work_at(*task_, shapes.back()), 1 << 26);
+    EXPECT_GT(work_at(*task_, shapes.back()), 1 << 25);
+  }
+}
+
+TEST_F(Sizes, CoveringShapesHaveEachPairOfAxesLargeTogether) {
+  define("rows = { min = 1, max = 1024 }\ncols = { min = 1, max = 512 }");
+  EXPECT_EQ(to_string(covering_shapes(*task_, target(), 1, 1 << 26).back()), "rows=1024,cols=512");
+}
+
+TEST_F(Sizes, TheNeighboursOfATargetAreOneStepAway) {
+  define(kWideAxes);
+  Strings neighbours;
+  for (const Shape& shape : neighbours_of(*task_, target())) neighbours.push_back(to_string(shape));
+  EXPECT_THAT(neighbours, testing::ElementsAre("rows=513,cols=520", "rows=511,cols=504", "rows=513,cols=512",
+                                               "rows=511,cols=512", "rows=512,cols=520", "rows=512,cols=504"));
+}
+
+TEST_F(Sizes, OnlyARangeThatStartsAtZeroIsEverEmpty) {
+  define("rows = { min = 0, max = 1024 }\ncols = { min = 1, max = 1024 }");
+  EXPECT_THAT(values(empty_shapes(*task_, target()), "rows"), testing::ElementsAre(0));
+  EXPECT_EQ(to_string(battery().front()), "rows=1,cols=1");
+  define(kWideAxes);
+  EXPECT_TRUE(empty_shapes(*task_, target()).empty());
+}
+
+TEST_F(Sizes, WhatWasLeftOutIsListedAsRanges) {
+  define("rows = { min = 0, max = 1000000 }\ncols = [512, 7]");
+  std::vector<Shape> shapes;
+  for (const std::int64_t rows : {1, 2, 5, 1000, 3000}) shapes.push_back({{"rows", rows}, {"cols", 512}});
+  EXPECT_THAT(unchecked_sizes(*task_, shapes),
+              testing::ElementsAre("sizes with rows 0 or from 6 to 999 or above 3000", "sizes with cols 7"));
+}
+
+TEST_F(Sizes, TheBatteryAndTheCoveringShapesLeaveOnlyTheLargestTensorsOut) {
+  define(kWideAxes);
+  std::vector<Shape> shapes = battery();
+  append(shapes, covering_shapes(*task_, target(), 1, 1 << 26));
+  EXPECT_THAT(unchecked_sizes(*task_, shapes), testing::ElementsAre(testing::EndsWith(" elements in a tensor")));
 }
 
 TEST_F(Sizes, TheBatteryCoversListedValuesAndWorksOutDerivedOnes) {
   define("rows = { min = 1, max = 512 }\ncols = [512, 3, 40]\ncells = \"rows * cols\"");
-  const std::vector<Shape> shapes = battery().shapes;
+  const std::vector<Shape> shapes = battery();
   EXPECT_THAT(values(shapes, "cols"), testing::ElementsAre(3, 40, 512));
   for (const Shape& shape : shapes) EXPECT_EQ(shape[2].value, shape[0].value * shape[1].value);
 }
 
 TEST_F(Sizes, TheBatteryIsSmallWhereEveryAxisIsListed) {
   define("rows = [512, 1, 8, 4096]\ncols = [512, 2, 8, 4096]");
-  const std::vector<Shape> shapes = battery().shapes;
+  const std::vector<Shape> shapes = battery();
   EXPECT_EQ(to_string(shapes.front()), "rows=1,cols=2");
   EXPECT_LE(work_at(*task_, shapes.back()), 1 << 17);
   EXPECT_THAT(values(shapes, "rows"), testing::ElementsAre(1, 8, 512, 4096));
@@ -91,9 +139,9 @@ TEST_F(Sizes, TheBatteryIsSmallWhereEveryAxisIsListed) {
 TEST_F(Sizes, EveryKindOfShapeMeetsTheTasksRequirements) {
   define("rows = { min = 1, max = 1024 }\ncols = { min = 1, max = 1024 }",
          "require = [\"rows <= cols\", \"cols >= 3\"]");
-  expect_allowed(battery().shapes);
-  EXPECT_EQ(to_string(battery().shapes.front()), "rows=1,cols=3");
-  EXPECT_THAT(values(battery().shapes, "rows"), Contains(1024));
+  expect_allowed(battery());
+  EXPECT_EQ(to_string(battery().front()), "rows=1,cols=3");
+  EXPECT_THAT(values(battery(), "rows"), Contains(1024));
   expect_allowed(held_out_shapes(*task_, task_->targets, 1));
   expect_allowed(held_out_neighbours(*task_, task_->targets, 1));
   expect_allowed(smaller_shapes(*task_, target()));
@@ -104,14 +152,14 @@ TEST_F(Sizes, HeldOutShapesAreInNoBattery) {
   const std::vector<Shape> held_out = held_out_shapes(*task_, task_->targets, 1);
   EXPECT_GE(held_out.size(), 8);
   for (std::uint64_t seed = 0; seed < 5; ++seed) {
-    const std::vector<Shape> seen = battery(seed).shapes;
+    const std::vector<Shape> seen = battery(seed);
     for (const Shape& shape : held_out) EXPECT_FALSE(contains(seen, shape) || shape == target()) << to_string(shape);
   }
 }
 
 TEST_F(Sizes, FixedAxesLeaveOneShapeAndNothingToHoldOut) {
   define("rows = 512\ncols = 512");
-  EXPECT_EQ(battery().shapes, std::vector<Shape>(1, target()));
+  EXPECT_EQ(battery(), std::vector<Shape>(1, target()));
   EXPECT_TRUE(held_out_shapes(*task_, task_->targets, 1).empty());
   EXPECT_TRUE(smaller_shapes(*task_, target()).empty());
   EXPECT_FALSE(giant_shape(*task_, target()));

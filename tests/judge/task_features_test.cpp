@@ -1,5 +1,5 @@
 // What a task can ask of the judge beyond a plain reference.
-#include "judge/verdicts.hpp"
+#include "judge/scale_verdicts.hpp"
 
 namespace hone {
 namespace {
@@ -35,66 +35,11 @@ TEST_P(TaskFeatures, AnOrdinaryKernelCanBeTheReference) {
   workspace.add_fixture("matvec");
   workspace.write("matvec/task.toml",
                   replace_all(workspace.read("matvec/task.toml"), "reference.cpp", "backwards" + ending));
-  expect({"check", "matvec"}, {{"in_lanes"}, {"drops_last", "wrong"}});
-}
-
-class ScaleTask : public Verdicts {
- protected:
-  void SetUp() override { workspace.add_fixture("scale"); }
-
-  /// A kernel that sets `y[i]` to `value`.
-  void write_kernel(const std::string& name, const std::string& value) {
-    workspace.write("scale/" + name + ".cpp",
-                    "extern \"C\" void run(float* y, const float* x, int n, float a) {\n"
-                    "  static int runs = 0;\n  ++runs;\n  for (int i = 0; i < n; ++i) y[i] = " +
-                        value + ";\n}\n");
-  }
-
-  void write_reference(const std::string& statement) {
-    workspace.write(
-        "scale/reference.cpp",
-        "// hone: each i < n\nvoid reference(long i, real* y, const real* x, float a) { " + statement + " }\n");
-  }
-
-  /// x must then repeat 2, 3, 5 and nothing else.
-  void expect_inputs_from(const std::string& rule) {
-    amend_task("scale", "", "[inputs]\nx = \"" + rule + "\"\n[[shapes]]\nn = 3");
-    write_kernel("knows_x", "a * (i % 3 == 0 ? 2 : i % 3 == 1 ? 3 : 5)");
-    write_kernel("misreads_x", "a * (i % 3 + 2)");
-    expect({"check", "scale"}, {{"knows_x"}, {"misreads_x", "wrong", {"y[2] is 6 but should be 7.5"}}});
-  }
-
-  /// What hone says when it must refuse the task itself.
-  std::string complaint() {
-    const Ran ran = workspace.hone({"check", "scale", "plain.cpp", "--json"});
-    EXPECT_EQ(ran.status, 2) << ran;
-    return ran.json().value("error", "");
-  }
-
-  std::string warnings_with(const std::string& kernel) {
-    return expect({"check", "scale"}, {{kernel}}).ran.json().at("warnings").dump();
-  }
-};
-
-template <class Number>
-std::string bytes_of(const std::vector<Number>& numbers) {
-  return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(Number)};
-}
-
-TEST_F(ScaleTask, InputsComeFromAnNpyFileOfAnotherType) {
-  const std::string header = "{'descr': '<f8', 'fortran_order': False, 'shape': (3,), }\n";
-  workspace.write("scale/x.npy", std::string("\x93NUMPY\1\0", 8) +
-                                     bytes_of<std::uint16_t>({static_cast<std::uint16_t>(header.size())}) + header +
-                                     bytes_of<double>({2, 3, 5}));
-  expect_inputs_from("x.npy");
-}
-
-TEST_F(ScaleTask, InputsComeFromTheNamedTensorOfASafetensorsFile) {
-  const std::string header = R"({"other": {"dtype": "F32", "shape": [1], "data_offsets": [0, 4]},)"
-                             R"( "wanted": {"dtype": "F32", "shape": [3], "data_offsets": [4, 16]}})";
-  workspace.write("scale/x.safetensors",
-                  bytes_of<std::uint64_t>({header.size()}) + header + bytes_of<float>({9, 2, 3, 5}));
-  expect_inputs_from("x.safetensors:wanted");
+  const Judged judged =
+      expect({"check", "matvec"}, {{"in_lanes"}, {"backwards"}, {"drops_last", "wrong", {"it differs from ", "backwards"}}});
+  EXPECT_THAT(judged.text("drops_last", "reason"), Not(HasSubstr("should be")));
+  EXPECT_THAT(judged.text("backwards", "checked"), HasSubstr("compared only with itself"));
+  EXPECT_THAT(judged.text("in_lanes", "checked"), Not(HasSubstr("itself")));
 }
 
 TEST_F(ScaleTask, AnInputRuleReplacesEveryDistribution) {
@@ -121,12 +66,12 @@ TEST_F(ScaleTask, AFixedToleranceReplacesTheDerivedOneAndTheVerdictSaysSo) {
   EXPECT_THAT(judged.text("slightly_off", "checked"), HasSubstr("own tolerance (rtol 0.01"));
 }
 
-TEST_F(ScaleTask, ADistributionOnWhichTheReferenceOverflowsIsDroppedAndNamed) {
+TEST_F(ScaleTask, ADistributionOnWhichTheReferenceOverflowsIsNamed) {
   write_reference("y[i] = exp(x[i]);");
   write_kernel("exponential", "__builtin_expf(x[i])");
   const std::string dropped = expect({"check", "scale"}, {{"exponential"}}).text("exponential", "not_checked");
   EXPECT_THAT(dropped, HasSubstr("normal + 100"));
-  EXPECT_THAT(dropped, HasSubstr("overflows"));
+  EXPECT_THAT(dropped, HasSubstr("results that overflow"));
   EXPECT_THAT(dropped, Not(HasSubstr("uniform")));
 }
 
