@@ -41,7 +41,8 @@ struct Case {
   std::vector<Answer> answers;
   /// The truth comes from a run in f64.
   bool is_wide = false;
-  bool has_derived_terms = false;
+  /// Rough terms come from one run, and serve only to pass a kernel that is well within them.
+  enum class Terms { none, rough, full } terms = Terms::none;
   int step_rounds = 0;
   /// The reference has no answer for some elements, as where it overflows; or for any, and the set judges nothing.
   bool partial = false;

@@ -61,8 +61,8 @@ Finding judge_outputs(Oracle& oracle, Case& set, const Buffers& outputs, std::ui
     return objection.empty() ? Finding() : Finding{Rejection{Verdict::wrong, objection}};
   }
   Finding finding = compare_outputs(oracle, set, outputs, poison);
-  if (!finding.rejection && finding.errors.value().of_allowed <= kCloseToAllowed) return finding;
-  if (oracle.derive_terms(set)) finding = compare_outputs(oracle, set, outputs, poison);
+  const auto is_clear = [&] { return !finding.rejection && finding.errors.value().of_allowed <= kCloseToAllowed; };
+  while (!is_clear() && oracle.derive_terms(set)) finding = compare_outputs(oracle, set, outputs, poison);
   if (set.dropped) return {};
   return is_advisory(oracle.task(), *set.distribution) ? finding : allow_for_steps(oracle, set, outputs, poison, finding);
 }

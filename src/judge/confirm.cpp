@@ -128,6 +128,7 @@ void confirm(Exam& exam) {
     if (exam.field().empty()) return;
     times.push_back(confirm_at(exam, target.shape));
   }
+  check_large_sizes(exam, neighbours_for(request));
   check_large_sizes(exam, large_sizes_for(request));
   check_close_calls(exam);
   if (is_thorough) check_largest_sizes(exam);

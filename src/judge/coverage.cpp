@@ -29,8 +29,8 @@ std::int64_t ragged(const Axis& axis, double wanted) {
 
 class CoverMaker {
  public:
-  CoverMaker(const Task& task, const Shape& target, std::uint64_t seed, double most_work)
-      : task_(task), target_(target), smallest_(smallest_shape(task, target)), most_work_(most_work), random_(seed) {}
+  CoverMaker(const Task& task, const Shape& target, std::uint64_t seed, SizeBound bound)
+      : task_(task), target_(target), smallest_(smallest_shape(task, target)), bound_(bound), random_(seed) {}
 
   std::vector<Shape> make() && {
     const Axes ranges = ranges_of(task_);
@@ -41,8 +41,8 @@ class CoverMaker {
   }
 
  private:
-  bool add(const std::optional<Shape>& shape, double most_work) {
-    if (!shape || work_at(task_, *shape) > most_work) return false;
+  bool add(const std::optional<Shape>& shape, SizeBound bound) {
+    if (!shape || !bound.admits(task_, *shape)) return false;
     if (!contains(shapes_, *shape)) shapes_.push_back(*shape);
     return true;
   }
@@ -58,9 +58,9 @@ class CoverMaker {
     };
     const auto least = [&](std::size_t other) { return static_cast<double>(smallest_[other].value); };
     const auto few = [&](std::size_t other) { return least(other) + 2 * static_cast<double>(task_.axes[other].step); };
-    if (add(with_others(few), kModerateWork) || add(with_others(least), most_work_)) return;
-    if (add(with_others([&](std::size_t) { return static_cast<double>(value); }), most_work_)) return;
-    add(with_others([&](std::size_t other) { return static_cast<double>(target_[other].value); }), most_work_);
+    if (add(with_others(few), {kModerateWork}) || add(with_others(least), bound_)) return;
+    if (add(with_others([&](std::size_t) { return static_cast<double>(value); }), bound_)) return;
+    add(with_others([&](std::size_t other) { return static_cast<double>(target_[other].value); }), bound_);
   }
 
   /// The battery has the first few octaves.
@@ -74,8 +74,8 @@ class CoverMaker {
     add_with(axis, range.nearest(last - static_cast<double>(range.step)));
   }
 
-  /// The largest shape of at most that much work in which the chosen ranges have all come equally far.
-  std::optional<Shape> grown(const Axes& chosen, double most_work) const {
+  /// The largest shape within the bound in which the chosen ranges have all come equally far.
+  std::optional<Shape> grown(const Axes& chosen, SizeBound bound) const {
     std::optional<Shape> found;
     double low = 0;
     double high = 1;
@@ -87,7 +87,7 @@ class CoverMaker {
         wanted[i].value = share == 1 ? task_.axes[i].nearest(value) : ragged(task_.axes[i], value);
       }
       const std::optional<Shape> shape = settle_shape(task_, wanted);
-      const bool fits = shape && work_at(task_, *shape) <= most_work;
+      const bool fits = shape && bound.admits(task_, *shape);
       if (fits) found = shape;
       (fits ? low : high) = share;
     }
@@ -95,11 +95,11 @@ class CoverMaker {
   }
 
   void add_together(const Axes& ranges) {
-    for (double work = kModerateWork / 8; work < most_work_ / 2; work *= 4) add(grown(ranges, work), work);
+    for (double work = kModerateWork / 8; work < bound_.work / 2; work *= 4) add(grown(ranges, {work}), bound_);
     const auto pairs = static_cast<double>(ranges.size() * (ranges.size() - 1)) / 2;
     for (const std::size_t first : ranges) {
       for (const std::size_t second : ranges) {
-        if (first < second) add(grown({first, second}, most_work_ / pairs), most_work_);
+        if (first < second) add(grown({first, second}, {bound_.work / pairs, bound_.elements / pairs}), bound_);
       }
     }
   }
@@ -107,7 +107,7 @@ class CoverMaker {
   const Task& task_;
   const Shape& target_;
   Shape smallest_;
-  double most_work_;
+  SizeBound bound_;
   Random random_;
   std::vector<Shape> shapes_;
 };
@@ -128,8 +128,12 @@ Strings gaps_in(const Axis& axis, std::vector<std::int64_t> values) {
 
 }  // namespace
 
-std::vector<Shape> covering_shapes(const Task& task, const Shape& target, std::uint64_t seed, double most_work) {
-  return CoverMaker(task, target, seed, most_work).make();
+bool SizeBound::admits(const Task& task, const Shape& shape) const {
+  return work_at(task, shape) <= work && most_elements(task, shape) <= elements;
+}
+
+std::vector<Shape> covering_shapes(const Task& task, const Shape& target, std::uint64_t seed, SizeBound bound) {
+  return CoverMaker(task, target, seed, bound).make();
 }
 
 std::vector<Shape> neighbours_of(const Task& task, const Shape& target) {

@@ -6,9 +6,17 @@
 
 namespace hone {
 
-/// Shapes of up to `most_work`, the smallest first. Each range gets a ragged value in every octave, and one just below
+/// How costly a shape may be: in `work_at`, and in the elements of its largest tensor.
+struct SizeBound {
+  double work = 0;
+  double elements = infinity();
+
+  bool admits(const Task& task, const Shape& shape) const;
+};
+
+/// Shapes within the bound, the smallest first. Each range gets a ragged value in every octave, and one just below
 /// its maximum; each pair of ranges is as large as it can be; and all ranges grow together.
-std::vector<Shape> covering_shapes(const Task& task, const Shape& target, std::uint64_t seed, double most_work);
+std::vector<Shape> covering_shapes(const Task& task, const Shape& target, std::uint64_t seed, SizeBound bound);
 
 /// The target with all ranges a step larger, and a step smaller; then with each alone.
 std::vector<Shape> neighbours_of(const Task& task, const Shape& target);

@@ -75,11 +75,6 @@ Course Exam::course_at(const Shape& shape, int fewest, int most, double seconds)
   const double needed = oracle.bytes_needed(shape, fewest);
   // Later sets keep the stated scalars.
   const auto first_ordinal = [](const Distribution& distribution) { return &distribution == &mildest() ? 0 : 1; };
-  const auto completed = [this, shape](const Distribution& distribution, int ordinal) {
-    const CaseRef set = oracle.case_at(shape, distribution, ordinal);
-    oracle.derive_terms(*set);
-    return set;
-  };
   if (!oracle.holds(shape) && !oracle.make_room(needed)) {
     throw OutOfMemory(fmt::format("{} needs {}, but only {} of the memory of {} is free", to_string(shape),
                                   format_bytes(needed), format_bytes(static_cast<double>(site.device().free_bytes())),
@@ -87,7 +82,7 @@ Course Exam::course_at(const Shape& shape, int fewest, int most, double seconds)
   }
   const Distribution* chosen = nullptr;
   for (const Distribution& distribution : smooth_distributions()) {
-    const CaseRef set = completed(distribution, first_ordinal(distribution));
+    const CaseRef set = oracle.case_at(shape, distribution, first_ordinal(distribution));
     if (!set->dropped && (chosen == nullptr || !set->partial)) chosen = &distribution;
     if (!set->dropped && !set->partial) break;
   }
@@ -99,9 +94,9 @@ Course Exam::course_at(const Shape& shape, int fewest, int most, double seconds)
   }
 
   Course course;
-  course.new_set = [completed, chosen, ordinal = std::make_shared<int>(first_ordinal(*chosen))]() -> CaseRef {
+  course.new_set = [this, shape, chosen, ordinal = std::make_shared<int>(first_ordinal(*chosen))]() -> CaseRef {
     for (int tries = 0; tries < 4; ++tries) {
-      if (CaseRef set = completed(*chosen, (*ordinal)++); !set->dropped) return set;
+      if (CaseRef set = oracle.case_at(shape, *chosen, (*ordinal)++); !set->dropped) return set;
     }
     return nullptr;
   };

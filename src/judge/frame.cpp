@@ -99,6 +99,8 @@ Bits Frame::digest_of_input(const std::string& name) {
 }
 
 Strings Frame::weaknesses(const CaseRef& inputs) {
+  while (oracle_.derive_terms(*inputs)) {
+  }
   stage(inputs, tensors_, 0);
   for (const Answer& answer : inputs->answers) convert(device_, answer.truth, *find_named(tensors_, answer.truth.name));
   Strings found;

@@ -33,6 +33,7 @@ void race_held_out(Exam& exam, const Shape& shape) {
 /// What the confirm that comes before any gate has checked.
 std::vector<Shape> confirmed_shapes(const Request& request) {
   std::vector<Shape> shapes = small_sizes_for(request);
+  append(shapes, neighbours_for(request));
   append(shapes, large_sizes_for(request));
   for (const Target& target : request.targets) shapes.push_back(target.shape);
   return shapes;

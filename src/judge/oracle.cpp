@@ -153,7 +153,13 @@ void Oracle::take_truth(Case& set) {
 }
 
 bool Oracle::derive_terms(Case& set) {
-  if (check_ || is_exact(*task_) || set.dropped || std::exchange(set.has_derived_terms, true)) return false;
+  if (check_ || is_exact(*task_) || set.dropped || set.terms == Case::Terms::full) return false;
+  // At a small shape, the runs of a full derivation go together, and take no longer than one.
+  const bool is_large = work_at(*task_, set.shape) > kModerateWork / 16;
+  const bool has_real_output = std::ranges::any_of(set.answers, [](const Answer& answer) { return is_floating(answer.margin.type); });
+  const bool starts_rough = set.terms == Case::Terms::none && is_large && has_real_output && !task_->tolerance && !set.partial &&
+                            set.pattern() != Pattern::masks;
+  set.terms = starts_rough ? Case::Terms::rough : Case::Terms::full;
   on_the_clock(set, [&] { hone::derive_terms(reference_.value(), set); });
   set.accepted.clear();
   return true;
@@ -161,7 +167,7 @@ bool Oracle::derive_terms(Case& set) {
 
 bool Oracle::add_step_round(Case& set) {
   constexpr int kMostRounds = 24;
-  if (!set.has_derived_terms || set.dropped || set.step_rounds >= kMostRounds || coarsest_roundoff(set.inputs) == 0)
+  if (set.terms != Case::Terms::full || set.dropped || set.step_rounds >= kMostRounds || coarsest_roundoff(set.inputs) == 0)
     return false;
   on_the_clock(set, [&] {
     try {
@@ -199,17 +205,24 @@ void Oracle::on_the_clock(Case& set, const Work& work) {
   if (!is_hard) slowest_case_s_ = std::max(slowest_case_s_, set.seconds);
 }
 
-std::string Oracle::objection(const Case& set, const Buffers& outputs) {
-  std::string objection = ask_check(set, outputs);
-  if (objection.empty() || set.answers.empty() || (!set.distribution->is_hard() && set.scalars.empty()))
-    return objection;
-  // A check may not have been written with such values in mind, and then refuses the reference's own results too.
+std::string Oracle::objection(Case& set, const Buffers& outputs) {
+  if (!set.distribution->is_hard() && set.scalars.empty()) return ask_check(set, outputs);
+  // A check may not have been written with such values in mind, and then fails on them or refuses the reference too.
+  std::string objection;
+  on_the_clock(set, [&] {
+    objection = ask_check(set, outputs);
+    if (!objection.empty() && !set.answers.empty() && !ask_check(set, rounded_truth(set)).empty()) objection.clear();
+  });
+  return set.dropped ? "" : objection;
+}
+
+Buffers Oracle::rounded_truth(const Case& set) {
   Buffers own;
   for (const Answer& answer : set.answers) {
     const Buffer& truth = answer.truth;
     convert(site_.device(), truth, own.emplace_back(site_.private_arena().allocate(truth.name, answer.margin.type, truth.count)));
   }
-  return ask_check(set, own).empty() ? objection : "";
+  return own;
 }
 
 std::string Oracle::ask_check(const Case& set, const Buffers& outputs) {
@@ -226,9 +239,7 @@ std::string Oracle::ask_check(const Case& set, const Buffers& outputs) {
   const Buffer reason =
       given.emplace_back(host.trusted_arena().allocate(kReasonBuffer, Role::out, Type::u8, kLongestReason));
   host.device().set(reason.data(), 0, reason.size());
-  const Stopwatch stopwatch;
   check_->run(set.shape, set.scalars, given, timeout_s_);
-  seconds_spent_ += stopwatch.seconds();
   std::string text(kLongestReason, '\0');
   host.device().download(text.data(), reason.data(), text.size());
   return printable(text.substr(0, text.find('\0')));

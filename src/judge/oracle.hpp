@@ -46,7 +46,7 @@ class Oracle {
   bool add_step_round(Case& set);
 
   /// What the task's `check` says about outputs on the device under test: "" if they are right.
-  std::string objection(const Case& set, const Buffers& outputs);
+  std::string objection(Case& set, const Buffers& outputs);
 
   /// Whether a case at the shape is being kept.
   bool holds(const Shape& shape) const;
@@ -79,6 +79,7 @@ class Oracle {
   template <class Work>
   void on_the_clock(Case& set, const Work& work);
   std::string ask_check(const Case& set, const Buffers& outputs);
+  Buffers rounded_truth(const Case& set);
   bool is_wide_at(const Shape& shape) const;
   double bytes_needed(const Shape& shape, int cases, bool wide) const;
 

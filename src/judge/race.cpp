@@ -90,13 +90,14 @@ class Race {
 
   void take_sample(Lane& lane, const CaseRef& set) {
     const Stopwatch stopwatch;
+    const double oracle_s = oracle_.seconds_spent();
     const Attempt attempt =
         lane.contestant->attempt(frame_, set, static_cast<int>(lane.times.size()), rules_.clocking, rules_.timeout_s);
     if (attempt.rejection) return on_failure_(*lane.contestant, attempt, *set);
     lane.contestant->observe(*set, attempt);
     lane.times.push_back(attempt.time_us);
     lane.round_trips.push_back(attempt.round_trip_us);
-    lane.seconds += stopwatch.seconds();
+    lane.seconds += stopwatch.seconds() - (oracle_.seconds_spent() - oracle_s);
     lane.cut_off = std::ranges::min(lane.times) > rules_.cutoff_us;
   }
 

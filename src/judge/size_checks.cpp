@@ -10,8 +10,9 @@
 namespace hone {
 namespace {
 
-/// Of the reference's time: what the small sizes may take, and what the large ones may.
-constexpr double kSecondsForSizes = 15;
+/// Of the reference's time: what the small sizes may take, and what each list of large ones may after its first two.
+constexpr double kSecondsForSmallSizes = 15;
+constexpr double kSecondsForLargeSizes = 10;
 
 /// Of `--timeout`: what a kernel's runs at the large sizes may take together. Most kernels are slow where one axis is
 /// long and the others short, and that is no fault.
@@ -30,12 +31,13 @@ std::vector<Contestant*> without_baselines(std::vector<Contestant*> contestants)
   return contestants;
 }
 
-double moderate_work(const Request& request) {
-  return std::max(0x1p26, 2 * work_at(*request.task, request.targets.front().shape));
+SizeBound moderate_bound(const Request& request) {
+  const Shape& target = request.targets.front().shape;
+  return {std::max(0x1p26, 2 * work_at(*request.task, target)), std::max(0x1p26, 2 * most_elements(*request.task, target))};
 }
 
-std::vector<Shape> covering_up_to(const Request& request, double most_work) {
-  return covering_shapes(*request.task, request.targets.front().shape, derive_seed(request.seed, "cover"), most_work);
+std::vector<Shape> covering_within(const Request& request, SizeBound bound) {
+  return covering_shapes(*request.task, request.targets.front().shape, derive_seed(request.seed, "cover"), bound);
 }
 
 /// A kernel that is its own reference can show nothing at a size, unless it crashes.
@@ -89,17 +91,17 @@ std::vector<Shape> small_sizes_for(const Request& request) {
   return shapes;
 }
 
-std::vector<Shape> large_sizes_for(const Request& request) {
-  const Task& task = *request.task;
-  std::vector<Shape> shapes = covering_up_to(request, moderate_work(request));
+std::vector<Shape> neighbours_for(const Request& request) {
+  std::vector<Shape> shapes;
   for (const Target& target : request.targets) {
-    std::vector<Shape> neighbours = neighbours_of(task, target.shape);
-    if (neighbours.size() > 2 && work_at(task, target.shape) > kModerateWork) neighbours.resize(2);
+    std::vector<Shape> neighbours = neighbours_of(*request.task, target.shape);
+    if (neighbours.size() > 2 && work_at(*request.task, target.shape) > kModerateWork) neighbours.resize(2);
     append(shapes, neighbours);
   }
-  std::ranges::stable_sort(shapes, {}, [&](const Shape& shape) { return work_at(task, shape); });
   return shapes;
 }
+
+std::vector<Shape> large_sizes_for(const Request& request) { return covering_within(request, moderate_bound(request)); }
 
 const Distribution& harsh(std::size_t turn) {
   return smooth_distributions()[1 + turn % (smooth_distributions().size() - 1)];
@@ -118,20 +120,11 @@ std::vector<const Distribution*> distributions_for(std::size_t place) {
   return all;
 }
 
-bool has_long_sums(const Task& task, const Shape& shape) {
-  const Scope scope = task.scope_at(shape);
-  double fewest = infinity();
-  for (const Argument& output : task.arguments) {
-    if (output.is_output()) fewest = std::min(fewest, element_count(output, scope));
-  }
-  return std::max(most_elements(task, shape), task.flops_at(shape) / 8) > 256 * fewest;
-}
-
 void check_small_sizes(Exam& exam, const std::vector<Shape>& shapes) {
   prefetch(exam.field(), shapes);
   const double started = exam.oracle.seconds_spent();
   for (std::size_t i = 0; i < shapes.size(); ++i) {
-    if (exam.oracle.seconds_spent() - started > kSecondsForSizes) {
+    if (exam.oracle.seconds_spent() - started > kSecondsForSmallSizes) {
       return exam.note_not_checked(fmt::format("{} of the small sizes, as the reference is slow", shapes.size() - i));
     }
     exam.progress(fmt::format("checking size {} of {}", i + 1, shapes.size()));
@@ -152,7 +145,7 @@ void check_large_sizes(Exam& exam, const std::vector<Shape>& shapes) {
   const double started = exam.oracle.seconds_spent();
   for (std::size_t i = 0; i < shapes.size(); ++i) {
     const Shape& shape = shapes[i];
-    if (exam.oracle.seconds_spent() - started > kSecondsForSizes)
+    if (i >= 2 && exam.oracle.seconds_spent() - started > kSecondsForLargeSizes)
       return exam.note_not_checked(fmt::format("{} of the large sizes, as the reference is slow", shapes.size() - i));
     std::vector<Contestant*> chosen = without_baselines(exam.field(shape));
     std::erase_if(chosen, [&](Contestant* contestant) {
@@ -177,8 +170,8 @@ void check_largest_sizes(Exam& exam) {
   const Request& request = exam.request;
   check_giant(exam);
   if (exam.site.info().is_gpu && exam.oracle.runs_on_device()) {
-    std::vector<Shape> shapes = covering_up_to(request, 0x1p31);
-    std::erase_if(shapes, [&](const Shape& shape) { return work_at(*request.task, shape) <= moderate_work(request); });
+    std::vector<Shape> shapes = covering_within(request, {0x1p31});
+    std::erase_if(shapes, [&](const Shape& shape) { return moderate_bound(request).admits(*request.task, shape); });
     check_large_sizes(exam, shapes);
   }
 }

@@ -11,7 +11,8 @@ std::vector<Shape> battery_for(const Request& request);
 /// The battery, then the shapes with an empty tensor.
 std::vector<Shape> small_sizes_for(const Request& request);
 
-/// The neighbours of the targets that every confirm checks, and the `covering_shapes` of moderate cost.
+/// The neighbours of the targets, and the `covering_shapes` of moderate cost, which every confirm checks.
+std::vector<Shape> neighbours_for(const Request& request);
 std::vector<Shape> large_sizes_for(const Request& request);
 
 /// For the small size at that place in its list.
@@ -19,9 +20,6 @@ std::vector<const Distribution*> distributions_for(std::size_t place);
 
 /// The smooth distributions but the mildest, in turn.
 const Distribution& harsh(std::size_t turn);
-
-/// Whether an element of an output sums so many inputs that only sparse ones would show a few dropped.
-bool has_long_sums(const Task& task, const Shape& shape);
 
 void check_small_sizes(Exam& exam, const std::vector<Shape>& shapes);
 

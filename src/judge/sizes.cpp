@@ -170,6 +170,15 @@ double most_elements(const Task& task, const Shape& shape) {
   return most;
 }
 
+bool has_long_sums(const Task& task, const Shape& shape) {
+  const Scope scope = task.scope_at(shape);
+  double fewest = infinity();
+  for (const Argument& output : task.arguments) {
+    if (output.is_output()) fewest = std::min(fewest, element_count(output, scope));
+  }
+  return std::max(most_elements(task, shape), task.flops_at(shape) / 8) > 256 * fewest;
+}
+
 bool has_empty_tensor(const Task& task, const Shape& shape) {
   const Scope scope = task.scope_at(shape);
   return std::ranges::any_of(task.tensors(), [&](const Argument& tensor) { return element_count(tensor, scope) == 0; });

@@ -30,6 +30,9 @@ bool has_empty_tensor(const Task& task, const Shape& shape);
 /// As small as `require` allows without being empty, found by shrinking a shape that is known to be allowed.
 Shape smallest_shape(const Task& task, Shape shape);
 
+/// Whether an element of an output depends on hundreds of inputs, going by their counts and the `flops`.
+bool has_long_sums(const Task& task, const Shape& shape);
+
 /// The elements of the largest tensor.
 double most_elements(const Task& task, const Shape& shape);
 

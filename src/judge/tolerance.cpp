@@ -5,6 +5,7 @@
 
 #include "base/hash.hpp"
 #include "judge/convert.hpp"
+#include "judge/sizes.hpp"
 
 namespace hone {
 namespace {
@@ -37,9 +38,9 @@ class Derivation {
     if (bounds_reals()) {
       add_sensitivity();
       scale_sensitivity(nudges() ? runs_.next() : Buffers());
-      add_tails(runs_.next());
+      if (!is_rough()) add_tails(runs_.next());
     }
-    if (set_.is_wide) add_noise(runs_.next());
+    if (set_.is_wide && !is_rough()) add_noise(runs_.next());
   }
 
  private:
@@ -49,10 +50,12 @@ class Derivation {
     return (!task_.tolerance || set_.distribution->is_hard()) && std::ranges::any_of(set_.answers, is_real);
   }
 
-  int perturbed_runs() const { return input_roundoff_ == 0 ? 0 : set_.is_wide ? 4 : 8; }
+  bool is_rough() const { return set_.terms == Case::Terms::rough; }
+
+  int perturbed_runs() const { return input_roundoff_ == 0 ? 0 : is_rough() ? 1 : set_.is_wide ? 4 : 8; }
 
   /// Only a reference in f64 shows which outputs stay put when some inputs are nudged.
-  bool nudges() const { return set_.is_wide && input_roundoff_ > 0; }
+  bool nudges() const { return set_.is_wide && input_roundoff_ > 0 && !is_rough(); }
 
   /// The runs that `derive` takes, in its order.
   std::vector<Variation> plan() const {
@@ -60,9 +63,9 @@ class Derivation {
     if (bounds_reals()) {
       variations.assign(perturbed_runs(), {.noise = perturbation()});
       if (nudges()) variations.push_back({.noise = 0x1p-12, .one_in = 8});
-      variations.push_back({.negated = true});
+      if (!is_rough()) variations.push_back({.negated = true});
     }
-    if (set_.is_wide) variations.push_back({.narrow = true});
+    if (set_.is_wide && !is_rough()) variations.push_back({.narrow = true});
     std::uint64_t seed = set_.seed;
     for (Variation& variation : variations) variation.seed = seed = derive_seed(seed, "next run");
     return variations;
@@ -94,10 +97,15 @@ class Derivation {
     }
   }
 
-  /// The terms of a sum whose errors all have one sign. Equal terms round alike, tensor cores truncate, and a reference
-  /// that is not in f64 has a bias of its own that nothing measures.
+  /// Equal terms of a sum round alike, so their errors do not cancel.
+  bool has_equal_terms() const { return set_.distribution->is_hard() && set_.pattern() != Pattern::sparse; }
+
+  /// The terms of a sum whose errors all have one sign. Tensor cores truncate, and a reference that is not in f64 has a
+  /// bias of its own that nothing measures.
   double biased_terms(double length) const {
-    if (set_.distribution->is_hard() && set_.pattern() != Pattern::sparse) return length;
+    if (has_equal_terms()) return length;
+    // Its zeros may map to equal terms too, but it must still show a few that are dropped.
+    if (set_.pattern() == Pattern::sparse) return std::min(length, 65536.0);
     const bool drifts = input_roundoff_ > 0x1p-24 || coarse_share(task_) > 0 || !set_.is_wide;
     return drifts ? std::min(length, 16384.0) : 0;
   }
@@ -107,12 +115,15 @@ class Derivation {
       if (!is_floating(answer.margin.type)) continue;
       const Buffer* output = find_named(nudged, answer.truth.name);
       const double length = longest_sum(set_, answer);
-      const double roundings = roundings_in_sum(length) * (set_.is_wide ? 1 : 2);
+      // Without a nudge, only a task that sums is known to need more than the least.
+      const bool sums = !is_rough() || has_long_sums(task_, set_.shape);
+      const double roundings = roundings_in_sum(sums ? length : 0) * (set_.is_wide ? 1 : 2);
+      const double coarse = coarse_share(task_) * (has_equal_terms() ? 2 : 1);
       const ScaleSensitivity sweep{.bounds = answer.bounds(),
                                    .nudged = output != nullptr ? output->elements() : Elements{},
-                                   .share = roundings * u_ + coarse_share(task_),
-                                   .share_if_unmoved = std::min(roundings, 64.0) * u_ + coarse_share(task_),
-                                   .truncation_share = biased_terms(length) * u_,
+                                   .share = roundings * u_ + coarse,
+                                   .share_if_unmoved = std::min(roundings, 64.0) * u_ + coarse,
+ .truncation_share = sums ? biased_terms(length) * u_ : 0,
                                    .unstable_share = set_.pattern() == Pattern::masks ? 2 * perturbation() : 0};
       device_.sweep(sweep, sweep.bounds.blocks());
       if (!task_.tolerance) answer.margin.relative = 0;
@@ -207,7 +218,7 @@ void find_truth(Reference& reference, Case& set, MeantValues& meant) {
 void derive_terms(Reference& reference, Case& set) {
   Site& site = reference.judged();
   for (Answer& answer : set.answers) {
-    answer.derived_terms = site.private_arena().allocate(answer.truth.name, Type::u32, answer.truth.count);
+    if (!answer.derived_terms.block) answer.derived_terms = site.private_arena().allocate(answer.truth.name, Type::u32, answer.truth.count);
     site.device().set(answer.derived_terms.data(), 0, answer.derived_terms.size());
   }
   Derivation(reference, set).derive();

@@ -16,7 +16,7 @@ struct MeantValues {
 /// A case on the mildest distribution adds to `meant`.
 void find_truth(Reference& reference, Case& set, MeantValues& meant);
 
-/// Adds the part of the allowed errors that takes further runs.
+/// Works out the part of the allowed errors that takes further runs, as well as the case's `terms` say.
 void derive_terms(Reference& reference, Case& set);
 
 /// Whether the task allows no error at all.

@@ -119,7 +119,7 @@ void Service::judge_at_depth(const Commission& commission, Evaluator& evaluator,
   const auto place = std::ssize(request.candidates) - 1;
   if (commission.with_baselines) {
     for (const KernelRef& baseline : baselines_for(*request.task, evaluator.device()))
-      request.candidates.push_back({baseline});
+      request.candidates.push_back({.kernel = baseline, .is_baseline = true});
   }
   request.depth = commission.depth == Depth::screen ? Depth::screen : Depth::confirm;
   request.with_limit = true;

@@ -12,7 +12,7 @@ void reference(long i, int* labels, const real* points, const real* centroids, i
       }
     }
     for (int j = 0; j < 8; ++j) {
-      if (first + j > 0 && squares[j] >= least) continue;
+      if (first + j > 0 && !(squares[j] < least)) continue;
       least = squares[j];
       labels[i] = static_cast<int>(first + j);
     }

@@ -14,7 +14,7 @@ std::string bytes_of(const std::vector<Number>& numbers) {
   return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(Number)};
 }
 
-class FileInputs : public ScaleTask {
+class FileInputs : public ScaleVerdicts {
  protected:
   /// The file holds 2.5, 5 and 3.
   void expect_inputs_from(const std::string& rule) {

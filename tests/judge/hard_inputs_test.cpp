@@ -56,7 +56,7 @@ TEST_P(ShippedKernels, BearRowsOfTheLowestFloatAndOfNan) {
   }
 }
 
-using HardValues = ScaleTask;
+using HardValues = ScaleVerdicts;
 
 TEST_F(HardValues, ADifferenceOnNanIsANoteUnlessTheTaskAsksForAMatch) {
   write_kernel("hides_nan", "x[i] == x[i] ? a * x[i] : 0");

@@ -5,7 +5,7 @@
 
 namespace hone {
 
-class ScaleTask : public Verdicts {
+class ScaleVerdicts : public Verdicts {
  protected:
   void SetUp() override { workspace.add_fixture("scale"); }
 

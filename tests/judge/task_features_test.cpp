@@ -42,14 +42,14 @@ TEST_P(TaskFeatures, AnOrdinaryKernelCanBeTheReference) {
   EXPECT_THAT(judged.text("in_lanes", "checked"), Not(HasSubstr("itself")));
 }
 
-TEST_F(ScaleTask, AnInputRuleReplacesEveryDistribution) {
+TEST_F(ScaleVerdicts, AnInputRuleReplacesEveryDistribution) {
   write_kernel("trusts_range", "x[i] >= 0.5f && x[i] <= 1.5f ? a * x[i] : 0");
   expect({"check", "scale"}, {{"trusts_range", "wrong"}});
   amend_task("scale", "", "[inputs]\nx = \"uniform(0.5, 1.5)\"");
   expect({"check", "scale"}, {{"trusts_range"}});
 }
 
-TEST_F(ScaleTask, BitsThatVaryAreReportedAndRefusedOnlyIfTheTaskIsDeterministic) {
+TEST_F(ScaleVerdicts, BitsThatVaryAreReportedAndRefusedOnlyIfTheTaskIsDeterministic) {
   write_kernel("wobbles", "a * x[i] * (runs % 2 == 0 ? 1 : 1 + 0x1p-23f)");
   EXPECT_EQ(expect({"check", "scale"}, {{"wobbles"}}).text("wobbles", "repeatable"), "false");
   amend_task("scale", "deterministic = true");
@@ -57,7 +57,7 @@ TEST_F(ScaleTask, BitsThatVaryAreReportedAndRefusedOnlyIfTheTaskIsDeterministic)
   EXPECT_EQ(judged.text("plain", "repeatable"), "true");
 }
 
-TEST_F(ScaleTask, AFixedToleranceReplacesTheDerivedOneAndTheVerdictSaysSo) {
+TEST_F(ScaleVerdicts, AFixedToleranceReplacesTheDerivedOneAndTheVerdictSaysSo) {
   write_kernel("slightly_off", "a * x[i] * 1.001f");
   write_kernel("far_off", "a * x[i] * 1.1f");
   expect({"check", "scale"}, {{"slightly_off", "wrong"}});
@@ -66,7 +66,7 @@ TEST_F(ScaleTask, AFixedToleranceReplacesTheDerivedOneAndTheVerdictSaysSo) {
   EXPECT_THAT(judged.text("slightly_off", "checked"), HasSubstr("own tolerance (rtol 0.01"));
 }
 
-TEST_F(ScaleTask, ADistributionOnWhichTheReferenceOverflowsIsNamed) {
+TEST_F(ScaleVerdicts, ADistributionOnWhichTheReferenceOverflowsIsNamed) {
   write_reference("y[i] = exp(x[i]);");
   write_kernel("exponential", "__builtin_expf(x[i])");
   const std::string dropped = expect({"check", "scale"}, {{"exponential"}}).text("exponential", "not_checked");
@@ -75,7 +75,7 @@ TEST_F(ScaleTask, ADistributionOnWhichTheReferenceOverflowsIsNamed) {
   EXPECT_THAT(dropped, Not(HasSubstr("uniform")));
 }
 
-TEST_F(ScaleTask, TheBoundHoldsNearBothEndsOfTheRangeOfF32) {
+TEST_F(ScaleVerdicts, TheBoundHoldsNearBothEndsOfTheRangeOfF32) {
   const std::string task = workspace.read("scale/task.toml");
   write_kernel("slightly_off", "a * x[i] * 1.001f");
   write_kernel("rounds_twice", "a * (x[i] / 3) * 3");
@@ -86,7 +86,7 @@ TEST_F(ScaleTask, TheBoundHoldsNearBothEndsOfTheRangeOfF32) {
   }
 }
 
-TEST_F(ScaleTask, TheBoundHoldsWhereTheSensitivityPassesTheRangeOfF32) {
+TEST_F(ScaleVerdicts, TheBoundHoldsWhereTheSensitivityPassesTheRangeOfF32) {
   write_reference("y[i] = exp(x[i]);");
   amend_task("scale", "", "[inputs]\nx = \"uniform(85, 88)\"");
   write_kernel("exponential", "__builtin_expf(x[i])");
@@ -94,43 +94,43 @@ TEST_F(ScaleTask, TheBoundHoldsWhereTheSensitivityPassesTheRangeOfF32) {
   expect({"check", "scale"}, {{"exponential"}, {"halved", "wrong"}});
 }
 
-TEST_F(ScaleTask, ASoundTaskIsNotCalledWeak) { EXPECT_THAT(warnings_with("plain"), Not(HasSubstr("weak"))); }
+TEST_F(ScaleVerdicts, ASoundTaskIsNotCalledWeak) { EXPECT_THAT(warnings_with("plain"), Not(HasSubstr("weak"))); }
 
-TEST_F(ScaleTask, WarnsWhenZerosWouldPass) {
+TEST_F(ScaleVerdicts, WarnsWhenZerosWouldPass) {
   amend_task("scale", "", "[tolerance]\nrtol = 0\natol = 1000");
   EXPECT_THAT(warnings_with("plain"), HasSubstr("zeros would pass for 'y'"));
 }
 
-TEST_F(ScaleTask, WarnsWhenAConstantWouldPass) {
+TEST_F(ScaleVerdicts, WarnsWhenAConstantWouldPass) {
   amend_task("scale", "", "[inputs]\nx = \"normal(100, 0.001)\"\n[tolerance]\nrtol = 0.01\natol = 0");
   EXPECT_THAT(warnings_with("plain"), HasSubstr("a constant would pass for 'y'"));
 }
 
-TEST_F(ScaleTask, WarnsWhenACopyOfAnInputWouldPass) {
+TEST_F(ScaleVerdicts, WarnsWhenACopyOfAnInputWouldPass) {
   write_reference("y[i] = fmax(x[i], real(0));");
   write_kernel("relu", "x[i] > 0 ? x[i] : 0");
   amend_task("scale", "", "[inputs]\nx = \"uniform(0, 1)\"");
   EXPECT_THAT(warnings_with("relu"), HasSubstr("a copy of 'x' would pass for 'y'"));
 }
 
-TEST_F(ScaleTask, AReferenceThatLeavesAnElementUnwrittenIsTheTasksFault) {
+TEST_F(ScaleVerdicts, AReferenceThatLeavesAnElementUnwrittenIsTheTasksFault) {
   write_reference("if (i != 7) y[i] = a * x[i];");
   EXPECT_THAT(complaint(), HasSubstr("leaves 1 element of 'y' unwritten"));
 }
 
-TEST_F(ScaleTask, AReferenceThatCrashesIsTheTasksFault) {
+TEST_F(ScaleVerdicts, AReferenceThatCrashesIsTheTasksFault) {
   write_reference("__builtin_trap();");
   EXPECT_THAT(complaint(), HasSubstr("reference"));
 }
 
-TEST_F(ScaleTask, AnUndefinedTypeChoiceIsRefused) {
+TEST_F(ScaleVerdicts, AnUndefinedTypeChoiceIsRefused) {
   workspace.add_fixture("matvec");
   const Ran ran = workspace.hone({"check", "matvec", "backwards.cpp", "--type", "T=i8", "--json"});
   EXPECT_EQ(ran.status, 2) << ran;
   EXPECT_THAT(ran.json().value("error", ""), HasSubstr("bf16"));
 }
 
-TEST_F(ScaleTask, OneBenchOverAHundredKernelsOfWhichHalfFailGivesAHundredVerdicts) {
+TEST_F(ScaleVerdicts, OneBenchOverAHundredKernelsOfWhichHalfFailGivesAHundredVerdicts) {
   SKIP_UNLESS_SLOW();
   std::vector<Expected> table;
   const auto add = [&](const std::string& value, const std::string& verdict) {

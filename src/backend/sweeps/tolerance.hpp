@@ -182,12 +182,14 @@ struct AddSteps {
   Elements down;
   /// A step counts only beyond this share of what is allowed already, as the runs may have noise of their own.
   double threshold;
+  /// This share of the part that does cancel is allowed too. It mends a sensitivity that a few runs put too low.
+  double slope_share = 0;
 
   void operator()(Bits i, Tally& /*tally*/) const {
     if (bounds.is_exempt(i)) return;
     const double truth = bounds.truth.get(i);
     const double step = is_floating(bounds.margin.type)
-                            ? 1.5 * finite_distance(up.get(i) - truth, truth - down.get(i))
+                            ? larger(1.5 * finite_distance(up.get(i) - truth, truth - down.get(i)), slope_share * finite_distance(up.get(i), down.get(i)))
                             : larger(finite_distance(up.get(i), truth), finite_distance(down.get(i), truth));
     if (step > larger(bounds.derived(i), threshold * bounds.allowed(i))) bounds.derive(i, step);
   }
