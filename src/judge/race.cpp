@@ -16,7 +16,7 @@ constexpr int kRoundsPerVisit = 3;
 /// A first use is slow if it exceeds the median by more than the noise. The kernel's own spread says how much that is,
 /// but only within these shares, since a kernel can fake a spread.
 constexpr double kLeastNoise = 0.03;
-constexpr double kMostNoise = 0.15;
+constexpr double kMostNoise = 0.1;
 constexpr double kClockNoiseUs = 0.2;
 
 /// This many slow first uses in a row are no accident.
