@@ -53,8 +53,8 @@ target_link_libraries(hone_engine
           SQLite::SQLite3 ZLIB::ZLIB PkgConfig::xxhash PkgConfig::seccomp ${CMAKE_DL_LIBS})
 # The judge's loops over whole tensors.
 set_source_files_properties(src/backend/cpu/cpu_device.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno")
-# The surrogate's algebra is too slow to test without optimisation.
-set_source_files_properties(src/tune/gaussian_process.cpp PROPERTIES COMPILE_OPTIONS -O2)
+# The surrogate's algebra and the workers' messages are too slow to test without optimisation.
+set_source_files_properties(src/tune/gaussian_process.cpp src/worker/protocol.cpp PROPERTIES COMPILE_OPTIONS -O2)
 hone_embed(hone_engine shipped_files
   tasks/* include/* python/hone_worker/*.py python/hone_import/*.py python/hone_import/*.txt
   src/cli/completions/* src/export/templates/*

@@ -83,7 +83,8 @@ class Module {
   virtual ~Module() = default;
 
   /// A Python kernel learns its arguments ahead of the runs that use them.
-  virtual void bind(const std::string& /*signature*/, const std::vector<Placed>& /*buffers*/, std::size_t /*repeats*/, std::uint64_t /*stream*/) {}
+  virtual void bind(const std::string& /*signature*/, const std::vector<Placed>& /*buffers*/, std::size_t /*repeats*/,
+                    std::uint64_t /*stream*/) {}
 
   /// Performs the actions and waits for all work that they started. Returns the microseconds that they took.
   virtual double run(std::vector<Action>& actions, Clocking clocking) = 0;

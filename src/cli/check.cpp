@@ -22,7 +22,8 @@ RunId judge_on(const DeviceInfo& device, Session& session, const Assignment& ass
     request.candidates.push_back({assignment.kernels[i]});
   }
   if (request.timed) {
-    for (const KernelRef& baseline : assignment.baselines_on(device)) request.candidates.push_back({.kernel = baseline, .is_baseline = true});
+    for (const KernelRef& baseline : assignment.baselines_on(device))
+      request.candidates.push_back({.kernel = baseline, .is_baseline = true});
   }
 
   const RunId run = session.store.begin_run(session.options.command, *assignment.task, device, assignment.seed);

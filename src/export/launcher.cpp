@@ -1,10 +1,12 @@
 #include "export/launcher.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "export/enclose.hpp"
 #include "export/project.hpp"
 #include "export/steps.hpp"
+#include "task/scalars.hpp"
 
 namespace hone {
 namespace {
@@ -113,6 +115,13 @@ std::string directives_of(const Blueprint& blueprint, const Vocabulary& vocabula
   if (blueprint.options.back() == "--expt-relaxed-constexpr") add_once(flags.options, blueprint.options.back());
   if (!to_string(flags).empty()) lines.push_back("flags " + printable(to_string(flags)));
   if (!blueprint.is_whole) lines.push_back("require " + domain_of(blueprint, vocabulary));
+  for (const std::string& name : free_scalars(blueprint.task)) {
+    const Argument& scalar = *find_named(blueprint.task.arguments, name);
+    if (!contains(blueprint.pinned, name)) continue;
+    // The scalar has been rounded to its type, and the expression has not.
+    lines.push_back(fmt::format("require ({0} - ({1})) * ({0} - ({1})) <= {2} * {0} * {0}", name, scalar.value.text(),
+                                std::pow(2 * unit_roundoff(scalar.type), 2)));
+  }
   Strings sizes = names_of(blueprint.free_axes);
   sizes.emplace_back("nullptr");
   if (blueprint.has_state()) lines.push_back(fmt::format("setup {}_prepare({})", blueprint.symbol, join(sizes)));

@@ -92,7 +92,8 @@ class Series {
   void load(const Buffer& array, const Case& set) {
     if (const Buffer* input = find_named(set.inputs, array.name))
       return device_.copy(array.data(), input->data(), array.size());
-    device_.set(array.data(), find_named(oracle_.task().arguments, array.name)->zeroed ? 0 : kSeriesPoison, array.size());
+    device_.set(array.data(), find_named(oracle_.task().arguments, array.name)->zeroed ? 0 : kSeriesPoison,
+                array.size());
   }
 
   Oracle& oracle_;

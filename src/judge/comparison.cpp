@@ -16,7 +16,8 @@ Bits element_bits(Device& device, const Buffer& buffer, std::uint64_t index) {
 Mismatch mismatch_at(Device& device, const Buffer& output, const Answer& answer, const Tally& tally,
                      const std::vector<std::int64_t>& extents) {
   Bits truth = element_bits(device, answer.truth, tally.first);
-  auto derived = static_cast<unsigned>(answer.derived_terms.block ? element_bits(device, answer.derived_terms, tally.first) : 0);
+  auto derived =
+      static_cast<unsigned>(answer.derived_terms.block ? element_bits(device, answer.derived_terms, tally.first) : 0);
   const Bounds bounds{{&truth, answer.truth.type}, &derived, 1, answer.margin};
   return {.output = output.name,
           .index = unflatten(tally.first, extents),
@@ -64,14 +65,16 @@ Finding judge_outputs(Oracle& oracle, Case& set, const Buffers& outputs, std::ui
   const auto is_clear = [&] { return !finding.rejection && finding.errors.value().of_allowed <= kCloseToAllowed; };
   while (!is_clear() && oracle.derive_terms(set)) finding = compare_outputs(oracle, set, outputs, poison);
   if (set.dropped) return {};
-  return is_advisory(oracle.task(), *set.distribution) ? finding : allow_for_steps(oracle, set, outputs, poison, finding);
+  return is_advisory(oracle.task(), *set.distribution) ? finding
+                                                       : allow_for_steps(oracle, set, outputs, poison, finding);
 }
 
 Finding compare_output(Oracle& oracle, const Case& set, const Buffer& output, std::uint8_t poison) {
   Device& device = oracle.site().device();
   const Task& task = oracle.task();
   const Answer& answer = answer_for(set, output);
-  const std::vector<std::int64_t> extents = extents_of(*find_named(task.arguments, output.name), task.scope_at(set.shape));
+  const std::vector<std::int64_t> extents =
+      extents_of(*find_named(task.arguments, output.name), task.scope_at(set.shape));
   const Compare sweep{output.elements(), answer.bounds(), static_cast<Bits>(extents.back()),
                       repeated(poison, size_of(output.type))};
   const Tally tally = device.sweep(sweep, output.count);

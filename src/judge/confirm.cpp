@@ -88,16 +88,16 @@ std::vector<Samples> confirm_at(Exam& exam, const Shape& shape) {
   exam.progress((request.timed ? "timing " : "checking ") + to_string(shape));
   std::vector<Samples> times;
   Course course = exam.course_at(shape, 2, 4, seconds_for_target(exam));
-    if (shape == request.targets.front().shape)
-      exam.warnings = Frame(exam.site, exam.oracle, shape).weaknesses(course.sets.front());
-    if (request.timed) {
-      times = exam.time(course, {15, 90, 2, infinity(), request.timeout_s});
-      record_timings(exam, shape, times);
-      record_limit(exam, shape, course);
-      if (request.energy) record_energy(exam, course.sets.front());
-    } else {
-      exam.check(course.sets);
-    }
+  if (shape == request.targets.front().shape)
+    exam.warnings = Frame(exam.site, exam.oracle, shape).weaknesses(course.sets.front());
+  if (request.timed) {
+    times = exam.time(course, {15, 90, 2, infinity(), request.timeout_s});
+    record_timings(exam, shape, times);
+    record_limit(exam, shape, course);
+    if (request.energy) record_energy(exam, course.sets.front());
+  } else {
+    exam.check(course.sets);
+  }
   check_harsh_inputs(exam, shape, std::exchange(course, {}).seconds_each());
   check_hard_inputs(exam, shape);
   return times;
@@ -129,7 +129,7 @@ void confirm(Exam& exam) {
     times.push_back(confirm_at(exam, target.shape));
   }
   check_large_sizes(exam, neighbours_for(request));
-  check_large_sizes(exam, large_sizes_for(request));
+  check_large_sizes(exam, large_sizes_for(request, device));
   check_close_calls(exam);
   if (is_thorough) check_largest_sizes(exam);
   check_stream_order(exam);
@@ -138,7 +138,8 @@ void confirm(Exam& exam) {
   const bool checks_races = is_thorough && !device.copies;
   if (request.sanitize || checks_races) run_sanitizers(exam, request.sanitize ? "" : "racecheck");
   if (!request.sanitize)
-    exam.note_not_checked(fmt::format("{}near misses of a buffer's bounds: add --sanitize", checks_races ? "" : "races and "));
+    exam.note_not_checked(
+        fmt::format("{}near misses of a buffer's bounds: add --sanitize", checks_races ? "" : "races and "));
   if (request.timed) record_speedups(exam, times);
 }
 

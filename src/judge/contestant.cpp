@@ -29,7 +29,7 @@ std::variant<Program, Rejection> admit(const Request& request, const Candidate& 
     return Rejection{Verdict::unsupported, obstacle};
   try {
     Program program(request.task, candidate.kernel, params_for(request, candidate), device, builders,
-                    kernel.language == Language::python ? expected_shapes(request) : std::vector<Shape>());
+                    kernel.language == Language::python ? expected_shapes(request, device) : std::vector<Shape>());
     for (const Target& target : request.targets) {
       if (const Expression* unmet = program.excludes(target.shape)) {
         return Rejection{Verdict::unsupported,

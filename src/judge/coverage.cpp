@@ -29,8 +29,8 @@ std::int64_t ragged(const Axis& axis, double wanted) {
 
 class CoverMaker {
  public:
-  CoverMaker(const Task& task, const Shape& target, std::uint64_t seed, SizeBound bound)
-      : task_(task), target_(target), smallest_(smallest_shape(task, target)), bound_(bound), random_(seed) {}
+  CoverMaker(const Task& task, const Shape& target, std::uint64_t seed, const CoverBounds& bounds)
+      : task_(task), target_(target), smallest_(smallest_shape(task, target)), bounds_(bounds), random_(seed) {}
 
   std::vector<Shape> make() && {
     const Axes ranges = ranges_of(task_);
@@ -58,9 +58,9 @@ class CoverMaker {
     };
     const auto least = [&](std::size_t other) { return static_cast<double>(smallest_[other].value); };
     const auto few = [&](std::size_t other) { return least(other) + 2 * static_cast<double>(task_.axes[other].step); };
-    if (add(with_others(few), {kModerateWork}) || add(with_others(least), bound_)) return;
-    if (add(with_others([&](std::size_t) { return static_cast<double>(value); }), bound_)) return;
-    add(with_others([&](std::size_t other) { return static_cast<double>(target_[other].value); }), bound_);
+    if (add(with_others(few), {kModerateWork, 32 * kModerateWork}) || add(with_others(least), bounds_.alone)) return;
+    if (add(with_others([&](std::size_t) { return static_cast<double>(value); }), bounds_.alone)) return;
+    add(with_others([&](std::size_t other) { return static_cast<double>(target_[other].value); }), bounds_.alone);
   }
 
   /// The battery has the first few octaves.
@@ -95,11 +95,13 @@ class CoverMaker {
   }
 
   void add_together(const Axes& ranges) {
-    for (double work = kModerateWork / 8; work < bound_.work / 2; work *= 4) add(grown(ranges, {work}), bound_);
+    const SizeBound& most = bounds_.together;
+    for (double share = 0.25; share * most.elements >= kModerateWork / 8; share /= 4)
+      add(grown(ranges, {share * most.elements, share * most.flops}), most);
     const auto pairs = static_cast<double>(ranges.size() * (ranges.size() - 1)) / 2;
     for (const std::size_t first : ranges) {
       for (const std::size_t second : ranges) {
-        if (first < second) add(grown({first, second}, {bound_.work / pairs, bound_.elements / pairs}), bound_);
+        if (first < second) add(grown({first, second}, {most.elements / pairs, most.flops / pairs}), most);
       }
     }
   }
@@ -107,7 +109,7 @@ class CoverMaker {
   const Task& task_;
   const Shape& target_;
   Shape smallest_;
-  SizeBound bound_;
+  CoverBounds bounds_;
   Random random_;
   std::vector<Shape> shapes_;
 };
@@ -119,7 +121,8 @@ Strings gaps_in(const Axis& axis, std::vector<std::int64_t> values) {
   std::int64_t next = axis.min;
   for (const std::int64_t value : values) {
     if (value > next && (next == 0 || value > 4 * next))
-      gaps.push_back(next + axis.step == value ? std::to_string(next) : fmt::format("from {} to {}", next, value - axis.step));
+      gaps.push_back(next + axis.step == value ? std::to_string(next)
+                                               : fmt::format("from {} to {}", next, value - axis.step));
     next = value + axis.step;
   }
   if (next <= axis.max) gaps.push_back(fmt::format("above {}", next - axis.step));
@@ -129,11 +132,12 @@ Strings gaps_in(const Axis& axis, std::vector<std::int64_t> values) {
 }  // namespace
 
 bool SizeBound::admits(const Task& task, const Shape& shape) const {
-  return work_at(task, shape) <= work && most_elements(task, shape) <= elements;
+  return total_elements(task, shape) <= elements && task.flops_at(shape) <= flops;
 }
 
-std::vector<Shape> covering_shapes(const Task& task, const Shape& target, std::uint64_t seed, SizeBound bound) {
-  return CoverMaker(task, target, seed, bound).make();
+std::vector<Shape> covering_shapes(const Task& task, const Shape& target, std::uint64_t seed,
+                                   const CoverBounds& bounds) {
+  return CoverMaker(task, target, seed, bounds).make();
 }
 
 std::vector<Shape> neighbours_of(const Task& task, const Shape& target) {

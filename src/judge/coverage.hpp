@@ -6,17 +6,24 @@
 
 namespace hone {
 
-/// How costly a shape may be: in `work_at`, and in the elements of its largest tensor.
+/// How costly a shape may be, by the elements of all its tensors and the task's `flops`.
 struct SizeBound {
-  double work = 0;
-  double elements = infinity();
+  double elements = 0;
+  double flops = infinity();
 
   bool admits(const Task& task, const Shape& shape) const;
 };
 
-/// Shapes within the bound, the smallest first. Each range gets a ragged value in every octave, and one just below
+/// For shapes with one long axis, and for those with several.
+struct CoverBounds {
+  SizeBound alone;
+  SizeBound together;
+};
+
+/// Shapes within the bounds, the smallest first. Each range gets a ragged value in every octave, and one just below
 /// its maximum; each pair of ranges is as large as it can be; and all ranges grow together.
-std::vector<Shape> covering_shapes(const Task& task, const Shape& target, std::uint64_t seed, SizeBound bound);
+std::vector<Shape> covering_shapes(const Task& task, const Shape& target, std::uint64_t seed,
+                                   const CoverBounds& bounds);
 
 /// The target with all ranges a step larger, and a step smaller; then with each alone.
 std::vector<Shape> neighbours_of(const Task& task, const Shape& target);

@@ -9,7 +9,7 @@ namespace hone {
 std::vector<Shape> screened_shapes(const Request& request);
 
 /// Most of the shapes at which the request's depth will run a kernel.
-std::vector<Shape> expected_shapes(const Request& request);
+std::vector<Shape> expected_shapes(const Request& request, const DeviceInfo& device);
 
 /// Makes the answers that `confirm` will need first, while `has_time`.
 void rehearse_confirm(Exam& exam, const std::function<bool()>& has_time);

@@ -36,8 +36,7 @@ std::string rounding_behind(Exam& exam, Contestant& contestant, const Attempt& a
   const Argument& output = *find_named(task.arguments, attempt.mismatch->output);
   for (const Shape& shape : battery_of(task, exam.request.targets.front().shape, 0)) {
     if (element_count(output, task.scope_at(shape)) < 4 * kFewestForRounding) continue;
-    if (const std::optional<Retry> wider = try_at(exam, contestant, shape, mildest()))
-      return wider->attempt.rounding;
+    if (const std::optional<Retry> wider = try_at(exam, contestant, shape, mildest())) return wider->attempt.rounding;
   }
   return "";
 }

@@ -16,7 +16,12 @@ const std::string kDiffersOnNan =
 
 Exam::Exam(const Request& request, const std::vector<Candidate>& candidates, Site& site, Oracle& oracle,
            Ceilings& ceilings, OnProgress on_progress)
-    : request(request), site(site), oracle(oracle), ceilings(ceilings), diagnoses(request.depth != Depth::screen), progress(std::move(on_progress)) {
+    : request(request),
+      site(site),
+      oracle(oracle),
+      ceilings(ceilings),
+      diagnoses(request.depth != Depth::screen),
+      progress(std::move(on_progress)) {
   for (const Candidate& candidate : candidates) contestants.emplace_back(request, candidate, site);
 }
 
@@ -29,7 +34,9 @@ std::vector<Contestant*> Exam::field(const std::optional<Shape>& shape) {
   return standing;
 }
 
-void Exam::check(const Shape& shape, const std::vector<const Distribution*>& drawn) { check(shape, drawn, field(shape)); }
+void Exam::check(const Shape& shape, const std::vector<const Distribution*>& drawn) {
+  check(shape, drawn, field(shape));
+}
 
 void Exam::check(const Shape& shape, const std::vector<const Distribution*>& drawn,
                  const std::vector<Contestant*>& chosen, int ordinal) {

@@ -63,8 +63,9 @@ std::string explain_mismatch(const Mismatch& first, const Tally& tally, const st
   Strings index;
   for (const std::int64_t i : first.index) index.push_back(std::to_string(i));
   const std::string places = describe_places(tally, extents, first.element_count);
-  Strings parts = {fmt::format("{} of {} {}", first.wrong_count, first.element_count, source.empty() ? "wrong" : "differ"), places,
-                   describe_errors(tally)};
+  Strings parts = {
+      fmt::format("{} of {} {}", first.wrong_count, first.element_count, source.empty() ? "wrong" : "differ"), places,
+      describe_errors(tally)};
   std::erase(parts, "");
   const std::string margin =
       is_floating(type) && is_finite(first.expected) ? fmt::format(" ± {:.2g}", first.allowed) : "";

@@ -31,30 +31,31 @@ void race_held_out(Exam& exam, const Shape& shape) {
 }
 
 /// What the confirm that comes before any gate has checked.
-std::vector<Shape> confirmed_shapes(const Request& request) {
+std::vector<Shape> confirmed_shapes(const Request& request, const DeviceInfo& device) {
   std::vector<Shape> shapes = small_sizes_for(request);
   append(shapes, neighbours_for(request));
-  append(shapes, large_sizes_for(request));
+  append(shapes, large_sizes_for(request, device));
   for (const Target& target : request.targets) shapes.push_back(target.shape);
   return shapes;
 }
 
 }  // namespace
 
-std::vector<Shape> expected_shapes(const Request& request) {
+std::vector<Shape> expected_shapes(const Request& request, const DeviceInfo& device) {
   if (request.depth == Depth::screen) return screened_shapes(request);
-  return request.depth == Depth::gate ? held_out_for(request) : confirmed_shapes(request);
+  return request.depth == Depth::gate ? held_out_for(request) : confirmed_shapes(request, device);
 }
 
 void gate(Exam& exam) {
   const Request& request = exam.request;
-  for (const Shape& shape : held_out_neighbours(*request.task, request.targets, derive_seed(request.seed, "neighbours")))
+  for (const Shape& shape :
+       held_out_neighbours(*request.task, request.targets, derive_seed(request.seed, "neighbours")))
     race_held_out(exam, shape);
   if (exam.contestants.size() > 1) exam.contestants.front().retire();
   check_small_sizes(exam, held_out_for(request));
   check_largest_sizes(exam);
   if (exam.shapes_used() == 0) exam.note_not_checked("held-out sizes, as the axes leave none");
-  if (exam.shapes_used() > 0) note_coverage(exam, "held-out size", confirmed_shapes(request));
+  if (exam.shapes_used() > 0) note_coverage(exam, "held-out size", confirmed_shapes(request, exam.site.info()));
   run_sanitizers(exam);
 }
 

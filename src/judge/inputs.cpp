@@ -8,7 +8,7 @@
 #include "judge/convert.hpp"
 #include "judge/domain.hpp"
 #include "judge/lower.hpp"
-#include "judge/scalars.hpp"
+#include "task/scalars.hpp"
 
 namespace hone {
 namespace {
@@ -123,7 +123,7 @@ void InputDrawer::fill(Device& device, const Buffer& input, const Case& set, con
   const InputRule* rule = rule_at(task_->input_rules, input.name, set.shape);
   if (rule != nullptr && rule->stored) {
     const FileInput& file = files_.at(rule);
-    set.varies_files && is_varied(*rule) ? file.load_varied(device, input, seed) : file.load(device, input);
+    set.varies_files&& is_varied(*rule) ? file.load_varied(device, input, seed) : file.load(device, input);
   } else if (rule != nullptr) {
     const Domain domain = domain_of(*rule, input.type, scope);
     device.sweep(Fill{input.elements(), domain.law, domain.shift, domain.scale, seed}, input.count);

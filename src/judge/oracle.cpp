@@ -8,9 +8,9 @@
 #include "judge/domain.hpp"
 #include "judge/lower.hpp"
 #include "judge/probes.hpp"
-#include "judge/scalars.hpp"
 #include "judge/sizes.hpp"
 #include "judge/steps.hpp"
+#include "task/scalars.hpp"
 
 namespace hone {
 namespace {
@@ -67,7 +67,8 @@ void Oracle::begin(std::uint64_t seed, bool lasting, double timeout_s) {
   seed_ = seed;
   is_lasting_ = lasting;
   if (lasting) lasting_seed_ = seed;
-  std::erase_if(cases_, [&](const auto& kept) { return kept.first.first != seed_ && kept.first.first != lasting_seed_; });
+  std::erase_if(cases_,
+                [&](const auto& kept) { return kept.first.first != seed_ && kept.first.first != lasting_seed_; });
 }
 
 /// Mild inputs at a small shape, the same whatever the seed.
@@ -156,9 +157,10 @@ bool Oracle::derive_terms(Case& set) {
   if (check_ || is_exact(*task_) || set.dropped || set.terms == Case::Terms::full) return false;
   // At a small shape, the runs of a full derivation go together, and take no longer than one.
   const bool is_large = work_at(*task_, set.shape) > kModerateWork / 16;
-  const bool has_real_output = std::ranges::any_of(set.answers, [](const Answer& answer) { return is_floating(answer.margin.type); });
-  const bool starts_rough = set.terms == Case::Terms::none && is_large && has_real_output && !task_->tolerance && !set.partial &&
-                            set.pattern() != Pattern::masks;
+  const bool has_real_output =
+      std::ranges::any_of(set.answers, [](const Answer& answer) { return is_floating(answer.margin.type); });
+  const bool starts_rough = set.terms == Case::Terms::none && is_large && has_real_output && !task_->tolerance &&
+                            !set.partial && set.pattern() != Pattern::masks;
   set.terms = starts_rough ? Case::Terms::rough : Case::Terms::full;
   on_the_clock(set, [&] { hone::derive_terms(reference_.value(), set); });
   set.accepted.clear();
@@ -167,7 +169,8 @@ bool Oracle::derive_terms(Case& set) {
 
 bool Oracle::add_step_round(Case& set) {
   constexpr int kMostRounds = 24;
-  if (set.terms != Case::Terms::full || set.dropped || set.step_rounds >= kMostRounds || coarsest_roundoff(set.inputs) == 0)
+  if (set.terms != Case::Terms::full || set.dropped || set.step_rounds >= kMostRounds ||
+      coarsest_roundoff(set.inputs) == 0)
     return false;
   on_the_clock(set, [&] {
     try {
@@ -191,11 +194,11 @@ void Oracle::on_the_clock(Case& set, const Work& work) {
   try {
     work();
   } catch (const BadInput&) {
-    const std::string unusual = is_hard                            ? inputs_called(*set.distribution)
+    const std::string unusual = is_hard                               ? inputs_called(*set.distribution)
                                 : has_empty_tensor(*task_, set.shape) ? kEmptyTensors
-                                : !set.scalars.empty()             ? kOtherScalars
-                                : set.varies_files                 ? kVariedFiles
-                                                                   : "";
+                                : !set.scalars.empty()                ? kOtherScalars
+                                : set.varies_files                    ? kVariedFiles
+                                                                      : "";
     if (unusual.empty()) throw;
     add_once(refused_, unusual);
     set.dropped = true;
@@ -220,7 +223,8 @@ Buffers Oracle::rounded_truth(const Case& set) {
   Buffers own;
   for (const Answer& answer : set.answers) {
     const Buffer& truth = answer.truth;
-    convert(site_.device(), truth, own.emplace_back(site_.private_arena().allocate(truth.name, answer.margin.type, truth.count)));
+    convert(site_.device(), truth,
+            own.emplace_back(site_.private_arena().allocate(truth.name, answer.margin.type, truth.count)));
   }
   return own;
 }
@@ -263,14 +267,16 @@ bool Oracle::holds(const Shape& shape) const {
 }
 
 void Oracle::done_with(const Shape& shape) {
-  const double large = site_.info().judges_in_host_memory() ? 16 << 20 : static_cast<double>(site_.info().memory_bytes) / 64;
+  const double large =
+      site_.info().judges_in_host_memory() ? 16 << 20 : static_cast<double>(site_.info().memory_bytes) / 64;
   std::erase_if(cases_, [&](const auto& kept) { return kept.second->shape == shape && kept.second->bytes() > large; });
 }
 
 /// Where f64 would not fit, f32 must do for the truth, unless the task itself has f64.
 bool Oracle::is_wide_at(const Shape& shape) const {
   if (!reference_ || !reference_->widens()) return false;
-  const bool needs_f64 = reference_->is_portable() && std::ranges::count(task_->tensors(), Type::f64, &Argument::type) > 0;
+  const bool needs_f64 =
+      reference_->is_portable() && std::ranges::count(task_->tensors(), Type::f64, &Argument::type) > 0;
   return needs_f64 || bytes_needed(shape, 2, true) < 0.8 * static_cast<double>(site_.info().memory_bytes);
 }
 

@@ -55,7 +55,8 @@ struct Lane {
 
 class Race {
  public:
-  Race(const std::vector<Contestant*>& contestants, Oracle& oracle, const Shape& shape, const RaceRules& rules, const OnFailure& on_failure)
+  Race(const std::vector<Contestant*>& contestants, Oracle& oracle, const Shape& shape, const RaceRules& rules,
+       const OnFailure& on_failure)
       : oracle_(oracle), frame_(oracle.site(), oracle, shape), rules_(rules), on_failure_(on_failure) {
     for (Contestant* contestant : contestants) lanes_.push_back({contestant});
   }
@@ -70,7 +71,8 @@ class Race {
     if (course.new_set) watch_first_uses(course);
     note_disturbances();
     std::vector<Samples> times;
-    for (const Lane& lane : lanes_) times.push_back(lane.contestant->standing() ? audited(lane, counted_times(lane), course) : Samples());
+    for (const Lane& lane : lanes_)
+      times.push_back(lane.contestant->standing() ? audited(lane, counted_times(lane), course) : Samples());
     return times;
   }
 
@@ -180,7 +182,8 @@ class Race {
         kLeastCutoffFactor * median(times) > rules_.cutoff_us)
       return times;
     Claim claim{median(times), lane.first_round_trip_us, rules_.clocking == Clocking::warm};
-    for (const std::size_t at : lane.first_uses) claim.round_trip_us = std::min(claim.round_trip_us, lane.round_trips[at]);
+    for (const std::size_t at : lane.first_uses)
+      claim.round_trip_us = std::min(claim.round_trip_us, lane.round_trips[at]);
     const Audit found = audit(contestant, oracle_, course.sets.front(), claim, rules_.timeout_s);
     contestant.leave_frame();
     if (found.failed_on) {

@@ -45,7 +45,8 @@ Type Reference::type_of(const Argument& tensor, bool wide) const {
 double Reference::workspace_bytes(const Shape& shape, bool wide) const {
   const Scope scope = task_->scope_at(shape);
   double bytes = 0;
-  for (const Argument& tensor : task_->tensors()) bytes += element_count(tensor, scope) * size_of(type_of(tensor, wide));
+  for (const Argument& tensor : task_->tensors())
+    bytes += element_count(tensor, scope) * size_of(type_of(tensor, wide));
   if (task_->portable_reference) {
     for (const Argument& scratch : task_->portable_reference->file.scratch) bytes += byte_count(scratch, scope);
   }
@@ -81,8 +82,8 @@ Reference::Runs::Runs(Reference& reference, const Case& set, std::vector<Variati
   }
   for (const Argument& tensor : task.tensors()) {
     const auto count = static_cast<std::uint64_t>(element_count(tensor, task.scope_at(set.shape)));
-    workspace_.push_back(
-        site.trusted_arena().allocate(tensor.name, tensor.role, reference.type_of(tensor, set.is_wide), copies_ * count));
+    workspace_.push_back(site.trusted_arena().allocate(tensor.name, tensor.role, reference.type_of(tensor, set.is_wide),
+                                                       copies_ * count));
   }
 }
 
@@ -97,7 +98,8 @@ Buffers Reference::Runs::next() {
 void Reference::Runs::run_batch() {
   const Scope own_scalars = waiting_.front().scalars;
   Buffers narrowed;
-  while (finished_.size() < copies_ && !waiting_.empty() && narrowed.empty() && waiting_.front().scalars == own_scalars) {
+  while (finished_.size() < copies_ && !waiting_.empty() && narrowed.empty() &&
+         waiting_.front().scalars == own_scalars) {
     const Variation& variation = waiting_.front();
     Buffers parts;
     for (const Buffer& whole : workspace_)
@@ -132,7 +134,8 @@ void Reference::Runs::load(const Buffer& into, const Variation& variation) const
     return convert(device, *input, into);
   if (variation.perturbations.contains(into.name)) {
     const auto columns = static_cast<Bits>(extents_of(argument, task.scope_at(set_.shape)).back());
-    device.sweep(Perturb{input->elements(), into.elements(), columns, variation.perturbations.at(into.name)}, into.count);
+    device.sweep(Perturb{input->elements(), into.elements(), columns, variation.perturbations.at(into.name)},
+                 into.count);
     return;
   }
   const double factor = variation.negated && may_negate(task, into.name) ? -1 : 1;

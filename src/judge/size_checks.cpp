@@ -31,18 +31,25 @@ std::vector<Contestant*> without_baselines(std::vector<Contestant*> contestants)
   return contestants;
 }
 
-SizeBound moderate_bound(const Request& request) {
+/// A GPU affords more, and has limits on its grids that only two large axes reach.
+CoverBounds moderate_bounds(const Request& request, const DeviceInfo& device) {
   const Shape& target = request.targets.front().shape;
-  return {std::max(0x1p26, 2 * work_at(*request.task, target)), std::max(0x1p26, 2 * most_elements(*request.task, target))};
+  const auto at_least = [&](double elements, double flops) {
+    return SizeBound{std::max(elements, 2 * total_elements(*request.task, target)),
+                     std::max(flops, 2 * request.task->flops_at(target))};
+  };
+  if (device.is_gpu) return {at_least(0x1p27, 0x1p33), at_least(0x1p27, 0x1p33)};
+  return {at_least(0x1p25, 0x1p28), at_least(0x1p22, 0x1p27)};
 }
 
-std::vector<Shape> covering_within(const Request& request, SizeBound bound) {
-  return covering_shapes(*request.task, request.targets.front().shape, derive_seed(request.seed, "cover"), bound);
+std::vector<Shape> covering_within(const Request& request, const CoverBounds& bounds) {
+  return covering_shapes(*request.task, request.targets.front().shape, derive_seed(request.seed, "cover"), bounds);
 }
 
 /// A kernel that is its own reference can show nothing at a size, unless it crashes.
 bool is_own_reference(const Task& task, Contestant& contestant) {
-  return task.kernel_reference && task.kernel_reference->hash == contestant.program().kernel().hash;
+  const Kernel& kernel = contestant.program().kernel();
+  return task.kernel_reference && task.kernel_reference->text == kernel.text && kernel.tunables.empty();
 }
 
 void check_giant(Exam& exam) {
@@ -64,16 +71,17 @@ void check_giant(Exam& exam) {
   exam.progress("checking a tensor past 2^31 elements");
   exam.check(*shape, {&mildest()}, chosen);
   for (Contestant* contestant : chosen) {
-    if (contains(contestant->shapes_passed, *shape)) contestant->result.checked.emplace_back("a tensor past 2^31 elements");
+    if (contains(contestant->shapes_passed, *shape))
+      contestant->result.checked.emplace_back("a tensor past 2^31 elements");
   }
   exam.oracle.release_memory();
 }
 
 std::string describe_comparison(const Task& task, Contestant& contestant) {
   if (task.check) return "outputs by the task's check function";
-  const std::string tolerance =
-      task.tolerance ? fmt::format("the task's own tolerance (rtol {}, atol {})", task.tolerance->rtol, task.tolerance->atol)
-                     : "a derived tolerance";
+  const std::string tolerance = task.tolerance ? fmt::format("the task's own tolerance (rtol {}, atol {})",
+                                                             task.tolerance->rtol, task.tolerance->atol)
+                                               : "a derived tolerance";
   if (!task.kernel_reference) return "every element within " + tolerance;
   if (is_own_reference(task, contestant)) return "its outputs, compared only with itself";
   return fmt::format("every element within {} of {}", tolerance, task.kernel_reference->name);
@@ -101,7 +109,9 @@ std::vector<Shape> neighbours_for(const Request& request) {
   return shapes;
 }
 
-std::vector<Shape> large_sizes_for(const Request& request) { return covering_within(request, moderate_bound(request)); }
+std::vector<Shape> large_sizes_for(const Request& request, const DeviceInfo& device) {
+  return covering_within(request, moderate_bounds(request, device));
+}
 
 const Distribution& harsh(std::size_t turn) {
   return smooth_distributions()[1 + turn % (smooth_distributions().size() - 1)];
@@ -156,7 +166,8 @@ void check_large_sizes(Exam& exam, const std::vector<Shape>& shapes) {
     if (chosen.empty() || !exam.oracle.make_room(exam.oracle.bytes_needed(shape, 1))) continue;
     exam.progress(fmt::format("checking large size {} of {}", i + 1, shapes.size()));
     std::vector drawn = {&mildest()};
-    if (work_at(task, shape) <= kModerateWork / 8) drawn.push_back(&hard_distributions()[i % hard_distributions().size()]);
+    if (work_at(task, shape) <= kModerateWork / 8)
+      drawn.push_back(&hard_distributions()[i % hard_distributions().size()]);
     const Distribution* sparse = &hard_distribution(Pattern::sparse);
     if (has_long_sums(task, shape) && drawn.back() != sparse) drawn.push_back(sparse);
     for (const Distribution* distribution : drawn) {
@@ -170,8 +181,9 @@ void check_largest_sizes(Exam& exam) {
   const Request& request = exam.request;
   check_giant(exam);
   if (exam.site.info().is_gpu && exam.oracle.runs_on_device()) {
-    std::vector<Shape> shapes = covering_within(request, {0x1p31});
-    std::erase_if(shapes, [&](const Shape& shape) { return moderate_bound(request).admits(*request.task, shape); });
+    const CoverBounds moderate = moderate_bounds(request, exam.site.info());
+    std::vector<Shape> shapes = covering_within(request, {{0x1p32, 0x1p37}, {0x1p31, 0x1p37}});
+    std::erase_if(shapes, [&](const Shape& shape) { return moderate.alone.admits(*request.task, shape); });
     check_large_sizes(exam, shapes);
   }
 }

@@ -13,7 +13,7 @@ std::vector<Shape> small_sizes_for(const Request& request);
 
 /// The neighbours of the targets, and the `covering_shapes` of moderate cost, which every confirm checks.
 std::vector<Shape> neighbours_for(const Request& request);
-std::vector<Shape> large_sizes_for(const Request& request);
+std::vector<Shape> large_sizes_for(const Request& request, const DeviceInfo& device);
 
 /// For the small size at that place in its list.
 std::vector<const Distribution*> distributions_for(std::size_t place);

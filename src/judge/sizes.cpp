@@ -16,7 +16,9 @@ using Values = std::vector<std::int64_t>;
 constexpr double kSmallWork = 1 << 17;
 constexpr double kLongWork = 1 << 23;
 
-std::int64_t least_positive(const Axis& axis) { return axis.min != 0 ? axis.min : axis.nearest(static_cast<double>(axis.step)); }
+std::int64_t least_positive(const Axis& axis) {
+  return axis.min != 0 ? axis.min : axis.nearest(static_cast<double>(axis.step));
+}
 
 /// The only values that a battery gives an axis, in rising order.
 Values awkward_values(const Axis& axis) {
@@ -133,11 +135,15 @@ bool is_unseen(const Task& task, const Shape& shape, const std::vector<Target>& 
 
 }  // namespace
 
-double work_at(const Task& task, const Shape& shape) {
+double total_elements(const Task& task, const Shape& shape) {
   const Scope scope = task.scope_at(shape);
   double elements = 0;
   for (const Argument& argument : task.arguments) elements += element_count(argument, scope);
-  return std::max(elements, task.flops_at(shape) / 32);
+  return elements;
+}
+
+double work_at(const Task& task, const Shape& shape) {
+  return std::max(total_elements(task, shape), task.flops_at(shape) / 32);
 }
 
 std::optional<Shape> settle_shape(const Task& task, const Shape& shape) {
@@ -155,7 +161,9 @@ Shape smallest_shape(const Task& task, Shape shape) {
     if (task.axes[i].listed.empty()) continue;
     shape = settle_shape(task, with_value(shape, i, std::ranges::min(task.axes[i].listed))).value_or(shape);
   }
-  if (const auto least = rescaled(task, shape, [](const Axis& axis, double) { return static_cast<double>(least_positive(axis)); })) return *least;
+  if (const auto least =
+          rescaled(task, shape, [](const Axis& axis, double) { return static_cast<double>(least_positive(axis)); }))
+    return *least;
   for (int round = 0; round < 200; ++round) {
     const std::vector<Shape> smaller = smaller_shapes(task, shape);
     if (smaller.empty()) break;
@@ -274,7 +282,8 @@ std::vector<Shape> smaller_shapes(const Task& task, const Shape& shape) {
       const Axis& axis = task.axes[i];
       if (!axis.is_range()) continue;
       const auto value = static_cast<double>(shape[i].value);
-      const std::array wanted = {value - static_cast<double>(axis.step), value * 0.75, value / 2, static_cast<double>(least_positive(axis))};
+      const std::array wanted = {value - static_cast<double>(axis.step), value * 0.75, value / 2,
+                                 static_cast<double>(least_positive(axis))};
       const std::int64_t next = axis.nearest(wanted[boldness]);
       const std::optional<Shape> candidate =
           next < shape[i].value ? settle_shape(task, with_value(shape, i, next)) : std::nullopt;

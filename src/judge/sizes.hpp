@@ -33,7 +33,8 @@ Shape smallest_shape(const Task& task, Shape shape);
 /// Whether an element of an output depends on hundreds of inputs, going by their counts and the `flops`.
 bool has_long_sums(const Task& task, const Shape& shape);
 
-/// The elements of the largest tensor.
+/// The elements of all arguments, and of the largest tensor.
+double total_elements(const Task& task, const Shape& shape);
 double most_elements(const Task& task, const Shape& shape);
 
 /// From an axis's minimum at 0 to its maximum at 1, in equal ratios.

@@ -5,8 +5,8 @@
 #include "base/hash.hpp"
 #include "judge/convert.hpp"
 #include "judge/domain.hpp"
-#include "judge/scalars.hpp"
 #include "judge/tolerance.hpp"
+#include "task/scalars.hpp"
 
 namespace hone {
 namespace {
@@ -72,14 +72,19 @@ void add_step_round(Reference& reference, Case& set) {
   Reference::Runs runs(reference, set, {variation_of(reference, set, false), variation_of(reference, set, true)});
   Buffers ups;
   for (const Buffer& output : runs.next())
-    convert(site.device(), output, ups.emplace_back(site.private_arena().allocate(output.name, output.type, output.count)));
+    convert(site.device(), output,
+            ups.emplace_back(site.private_arena().allocate(output.name, output.type, output.count)));
   const Buffers downs = runs.next();
   // Neighbours in a constant row are alike, so their sensitivities say no more than one of them does.
   const double slope_share = set.distribution->is_hard() ? 1.0 / 8 : 0;
   for (std::size_t i = 0; i < set.answers.size(); ++i) {
     const Answer& answer = set.answers[i];
-    const double threshold = !is_floating(answer.margin.type) ? 0 : !set.is_wide ? 4 : reference.task().tolerance ? 1 : 0;
-    site.device().sweep(AddSteps{answer.bounds(), ups[i].elements(), downs[i].elements(), threshold, slope_share}, answer.truth.count);
+    const double threshold = !is_floating(answer.margin.type) ? 0
+                             : !set.is_wide                   ? 4
+                             : reference.task().tolerance     ? 1
+                                                              : 0;
+    site.device().sweep(AddSteps{answer.bounds(), ups[i].elements(), downs[i].elements(), threshold, slope_share},
+                        answer.truth.count);
   }
 }
 

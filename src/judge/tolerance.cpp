@@ -123,7 +123,7 @@ class Derivation {
                                    .nudged = output != nullptr ? output->elements() : Elements{},
                                    .share = roundings * u_ + coarse,
                                    .share_if_unmoved = std::min(roundings, 64.0) * u_ + coarse,
- .truncation_share = sums ? biased_terms(length) * u_ : 0,
+                                   .truncation_share = sums ? biased_terms(length) * u_ : 0,
                                    .unstable_share = set_.pattern() == Pattern::masks ? 2 * perturbation() : 0};
       device_.sweep(sweep, sweep.bounds.blocks());
       if (!task_.tolerance) answer.margin.relative = 0;
@@ -192,8 +192,9 @@ void find_truth(Reference& reference, Case& set, MeantValues& meant) {
   set.answers.clear();
   for (const Buffer& output : Reference::Runs(reference, set, {{}}).next()) {
     const Argument& argument = *find_named(task.arguments, output.name);
-    Answer& answer = set.answers.emplace_back(Answer{site.private_arena().allocate(output.name, output.type, output.count),
- least_margin(task, argument.type, set.is_wide)});
+    Answer& answer =
+        set.answers.emplace_back(Answer{site.private_arena().allocate(output.name, output.type, output.count),
+                                        least_margin(task, argument.type, set.is_wide)});
     convert(site.device(), output, answer.truth);
     const Tally survey = site.device().sweep(Survey{output.elements(), answer.margin.reach()}, output.count);
     require_written(argument, output, survey, set.shape);
@@ -218,7 +219,8 @@ void find_truth(Reference& reference, Case& set, MeantValues& meant) {
 void derive_terms(Reference& reference, Case& set) {
   Site& site = reference.judged();
   for (Answer& answer : set.answers) {
-    if (!answer.derived_terms.block) answer.derived_terms = site.private_arena().allocate(answer.truth.name, Type::u32, answer.truth.count);
+    if (!answer.derived_terms.block)
+      answer.derived_terms = site.private_arena().allocate(answer.truth.name, Type::u32, answer.truth.count);
     site.device().set(answer.derived_terms.data(), 0, answer.derived_terms.size());
   }
   Derivation(reference, set).derive();
@@ -240,7 +242,8 @@ double longest_sum(const Case& set, const Answer& answer) {
   double length = 1;
   for (const Size& size : set.shape) length = std::max(length, static_cast<double>(size.value));
   for (const Buffer& input : set.inputs)
-    length = std::max(length, static_cast<double>(input.count) / std::max(static_cast<double>(answer.truth.count), 1.0));
+    length =
+        std::max(length, static_cast<double>(input.count) / std::max(static_cast<double>(answer.truth.count), 1.0));
   return length;
 }
 

@@ -24,7 +24,8 @@ std::optional<Rejection> Trusted::build_failure(const Shape& shape) {
   return program_.check_build(with_copies(shape, 1));
 }
 
-void Trusted::run(const Shape& shape, const Scope& scalars, const Buffers& buffers, double timeout_s, std::size_t copies) {
+void Trusted::run(const Shape& shape, const Scope& scalars, const Buffers& buffers, double timeout_s,
+                  std::size_t copies) {
   const std::variant<Call, Rejection> bound =
       program_.call_at(with_copies(shape, copies), buffers, site_.trusted_arena(), scalars);
   if (const auto* rejection = std::get_if<Rejection>(&bound)) fail(*rejection, shape);

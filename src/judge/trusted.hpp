@@ -19,7 +19,9 @@ class Trusted {
   /// Waits for the build.
   std::optional<Rejection> build_failure(const Shape& shape);
 
-  bool accepts(const Shape& shape, const Scope& scalars = {}) const { return program_.excludes(shape, scalars) == nullptr; }
+  bool accepts(const Shape& shape, const Scope& scalars = {}) const {
+    return program_.excludes(shape, scalars) == nullptr;
+  }
 
   /// The buffers must come from the site's trusted arena. Only a lowered routine can run several copies.
   void run(const Shape& shape, const Scope& scalars, const Buffers& buffers, double timeout_s, std::size_t copies = 1);

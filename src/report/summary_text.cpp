@@ -34,7 +34,8 @@ std::string coverage_text(const Result& result) {
   if (result.repeatable)
     checked.emplace_back(*result.repeatable ? "equal inputs gave equal bits" : "equal inputs gave different bits");
   const std::string errors = result.errors ? errors_text(*result.errors) : "";
-  return detail("checked: ", join(checked, "; ")) + detail("worst errors: ", errors) + detail("not checked: ", join(result.not_checked, "; "));
+  return detail("checked: ", join(checked, "; ")) + detail("worst errors: ", errors) +
+         detail("not checked: ", join(result.not_checked, "; "));
 }
 
 std::string speedup_text(const Interval& ratio) {

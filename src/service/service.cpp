@@ -60,7 +60,9 @@ bool may_share_inputs(const Request& request) {
 void add_gate(Result& confirmed, const Result& held_out) {
   if (held_out.passed()) {
     for (const std::string& phrase : held_out.checked) add_once(confirmed.checked, phrase);
-    std::erase_if(confirmed.not_checked, [](const std::string& phrase) { return phrase.ends_with("--sanitize") || phrase.starts_with(kUncheckedSizes); });
+    std::erase_if(confirmed.not_checked, [](const std::string& phrase) {
+      return phrase.ends_with("--sanitize") || phrase.starts_with(kUncheckedSizes);
+    });
     for (const std::string& phrase : held_out.not_checked)
       add_once(confirmed.not_checked, contains(phrase, '=') ? "a held-out size, for lack of memory" : phrase);
     return;

@@ -90,7 +90,8 @@ class Contest {
     request.seed = derive_seed(base_.seed, "confirm") >> 11;
     for (const Trial& finalist : finalists) request.candidates.push_back(finalist.candidate());
     if (races_plain) request.candidates.push_back({lineup_.plain.front()});
-    for (const KernelRef& baseline : lineup_.baselines) request.candidates.push_back({.kernel = baseline, .is_baseline = true});
+    for (const KernelRef& baseline : lineup_.baselines)
+      request.candidates.push_back({.kernel = baseline, .is_baseline = true});
     const std::vector<Result> results = evaluate(request);
 
     auto next = results.begin();

@@ -68,7 +68,8 @@ InputRule parse_input_rule(const Argument& input, const std::string& text, const
   }
   while (rule.kind == InputRule::Kind::index && in.accept(",")) rule.parameters.push_back(Expression::parse(in));
   if (rule.parameters.size() > 1 + InputRule::kMostExtras)
-    throw BadInput(where, "index takes at most {} values after its count; use `generate` for more", InputRule::kMostExtras);
+    throw BadInput(where, "index takes at most {} values after its count; use `generate` for more",
+                   InputRule::kMostExtras);
   in.expect(")");
   in.expect_end();
   return rule;

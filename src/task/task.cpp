@@ -24,7 +24,9 @@ Number scalar_value(const Argument& scalar, const Scope& scope) {
 /// A range that starts at zero may leave a tensor empty. An extent that is zero or negative for another reason marks a
 /// size that is too small, as that of an image below a filter's.
 bool is_empty_by_a_zero(const Argument& tensor, const Task& task, const Shape& shape) {
-  const auto is_zero_range = [&](const Size& size) { return size.value == 0 && find_named(task.axes, size.name)->is_range(); };
+  const auto is_zero_range = [&](const Size& size) {
+    return size.value == 0 && find_named(task.axes, size.name)->is_range();
+  };
   const std::vector<std::int64_t> extents = extents_of(tensor, task.scope_at(shape));
   return std::ranges::min(extents) == 0 && std::ranges::any_of(shape, is_zero_range);
 }

@@ -307,7 +307,8 @@ TaskRef load_task(const fs::path& file, const Strings& type_choices, const fs::p
   const std::string text = read_text(file);
   const Entry root = parse_toml(text, file.string());
   root.allow_only({"description", "group", "reference", "flops", "bytes", "args", "axes", "shapes", "require", "types",
-                   "inputs", "generate", "check", "precision", "nan", "deterministic", "tolerance", "baselines", "kernels"});
+                   "inputs", "generate", "check", "precision", "nan", "deterministic", "tolerance", "baselines",
+                   "kernels"});
 
   Task task = read_signature(root, file, type_choices);
   task.name = fs::canonical(file).parent_path().filename();

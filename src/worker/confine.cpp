@@ -134,7 +134,8 @@ void forbid_changes_without_writing(CallRules& rules) {
     rules.refuse(SCMP_SYS(openat), {argument_is(2, mode | O_TRUNC, O_ACCMODE | O_TRUNC)}, EACCES);
   }
   rules.refuse(SCMP_SYS(openat2), {}, ENOSYS);  // its flags are out of a filter's sight
-  for (const auto request : {FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR}) rules.refuse(SCMP_SYS(ioctl), {argument_is(1, request)});
+  for (const auto request : {FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR})
+    rules.refuse(SCMP_SYS(ioctl), {argument_is(1, request)});
 }
 
 void forbid_processes(CallRules& rules, const Greeting& greeting) {

@@ -31,7 +31,8 @@ BuildJob Program::job_for(const Binding& binding) const {
 const Expression* Program::excludes(const Shape& shape, const Scope& scalars) const {
   if (kernel_->requirements.empty()) return nullptr;
   // `require` may be what guards a `define` from dividing by zero, so it first goes without them.
-  if (const Expression* unmet = unmet_requirement(*kernel_, with_params(task_->scope_at(shape, scalars), *kernel_, params_)))
+  if (const Expression* unmet =
+          unmet_requirement(*kernel_, with_params(task_->scope_at(shape, scalars), *kernel_, params_)))
     return unmet;
   try {
     return unmet_requirement(*kernel_, kernel_scope(*task_, *kernel_, params_, shape, device_.processors, scalars));
@@ -76,7 +77,8 @@ std::optional<Rejection> Program::check_build(const Shape& shape) {
   return std::holds_alternative<Rejection>(bound) ? std::optional(std::get<Rejection>(bound)) : std::nullopt;
 }
 
-std::variant<Call, Rejection> Program::call_at(const Shape& shape, Buffers tensors, Arena& arena, const Scope& scalars) {
+std::variant<Call, Rejection> Program::call_at(const Shape& shape, Buffers tensors, Arena& arena,
+                                               const Scope& scalars) {
   return bind(shape, std::move(tensors), &arena, scalars);
 }
 

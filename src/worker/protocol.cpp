@@ -19,7 +19,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, backend, driver, device_index, uses
                                    is_nursery, access)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Share, id, size, writable)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Region, name, share, offset, size, stride)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, forget, map, module, regions, signature, actions, repeats, clocking, delays_inputs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, forget, map, module, regions, signature, actions, repeats, clocking,
+                                   delays_inputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Remote, address, handle)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Returned, buffer, repeat, from)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Traces, returned, ran)

@@ -75,8 +75,8 @@ Outcome Worker::run(const Call& call, Clocking clocking, double timeout_s) {
 std::vector<Region> Worker::regions_of(const Call& call) const {
   std::vector<Region> regions;
   for (const Buffer& buffer : call.buffers)
-    regions.push_back(
-        {buffer.name, loans_.at({buffer.block.get(), is_writable(buffer)}).id, buffer.offset, buffer.size(), buffer.stride});
+    regions.push_back({buffer.name, loans_.at({buffer.block.get(), is_writable(buffer)}).id, buffer.offset,
+                       buffer.size(), buffer.stride});
   return regions;
 }
 

@@ -72,7 +72,8 @@ class WorkerLoop {
     if (!order.regions.empty()) place(order.regions);
     const bool is_bound = python_ != nullptr && order.signature.empty();
     const std::uint64_t stream = order.delays_inputs && !is_bound ? runner_.delay_inputs(placed_buffers) : 0;
-    if (!order.signature.empty()) modules_.at(order.module)->bind(order.signature, placed_buffers, order.repeats, stream);
+    if (!order.signature.empty())
+      modules_.at(order.module)->bind(order.signature, placed_buffers, order.repeats, stream);
   }
 
   void place(const std::vector<Region>& regions) {
@@ -82,7 +83,8 @@ class WorkerLoop {
       const auto& [block, writable] = shares_.at(region.share);
       std::byte* start = block->address + region.offset;
       if (exact_buffers_) start = copies_.emplace_back(runner_.exact_copy(start, region.size))->address;
-      placed_buffers.push_back({region.name, start, region.size, writable, exact_buffers_ ? nullptr : block.get(), region.stride});
+      placed_buffers.push_back(
+          {region.name, start, region.size, writable, exact_buffers_ ? nullptr : block.get(), region.stride});
     }
   }
 

@@ -11,9 +11,6 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-/// True at the sizes just above the target that only the gate draws.
-const std::string kHeldOut = "(n > 2000 && n <= 4000 && n != 3079 && (n < 2047 || n > 2049))";
-
 class Optimize : public ScaleTask {
  protected:
   Optimize() { write("slow.cpp", scale_kernel({}, "if (n > 1000) usleep(3000)")); }
@@ -151,7 +148,7 @@ TEST_F(Optimize, WinnerWithANarrowDomainComesWithTheStartAsFallBack) {
 
 TEST_F(Optimize, FinalistWrongOnlyAtHeldOutSizesFallsAndTheNextWins) {
   write("start.cpp", scale_kernel({}, "if (n > 1000) usleep(20000)"));
-  write("overfit.cpp", scale_kernel({}, "if " + kHeldOut + " y[0] += 1"));
+  write("overfit.cpp", scale_kernel({}, "if " + kAtTheGate + " y[0] += 1"));
   ASSERT_EQ(json_of({"check", "scale", "overfit.cpp"})["results"][0]["verdict"], "pass");
   json output = optimize({"start.cpp", "overfit.cpp", "slow.cpp"});
   EXPECT_EQ(output["winner"]["kernel"], "slow.cpp");
@@ -160,7 +157,7 @@ TEST_F(Optimize, FinalistWrongOnlyAtHeldOutSizesFallsAndTheNextWins) {
 }
 
 TEST_F(Optimize, FinalistSlowOnlyAtHeldOutSizesFalls) {
-  write("overfit.cpp", scale_kernel({}, "if " + kHeldOut + " usleep(50000)"));
+  write("overfit.cpp", scale_kernel({}, "if " + kAtTheGate + " usleep(50000)"));
   json output = optimize({"slow.cpp", "overfit.cpp"});
   EXPECT_EQ(output["winner"]["kernel"], "slow.cpp");
   EXPECT_EQ(output["improved"], false);

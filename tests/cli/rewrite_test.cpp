@@ -118,7 +118,7 @@ TEST_F(Rewriting, UnusableRepliesAreReportedAndNeverScored) {
 }
 
 TEST_F(Rewriting, RewriteThatOverfitsFallsAtTheGate) {
-  const ScriptedServer server({fenced(scale_kernel({}, "if (n > 2049 && n <= 4000 && n != 3079) y[0] += 1"))});
+  const ScriptedServer server({fenced(scale_kernel({}, "if " + kAtTheGate + " y[0] += 1"))});
   const json output = optimize(server, {"slow.cpp", "--rounds", "1"});
   EXPECT_THAT(outcomes_of(output), ElementsAre("improved"));
   EXPECT_EQ(output["winner"]["kernel"], "slow.cpp");

@@ -20,6 +20,9 @@ extern "C" void scale(float* y, const float* x, int n, float a) {{
                             afterwards);
 }
 
+/// A condition that holds only at the gate, the one depth whose first size is not small.
+inline const std::string kAtTheGate = "(static const bool began_large = n > 900; began_large && n > 900)";
+
 class ScaleTask : public testing::Test, public Workspace {
  protected:
   ScaleTask() { add_fixture("scale"); }

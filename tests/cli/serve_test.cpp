@@ -183,9 +183,8 @@ TEST_F(Serve, SharesInputsOnlyAmongKernelsThatCameBeforeAnyReplyAboutThem) {
 }
 
 TEST_F(Serve, DoesNotNameTheHeldOutSizeAtWhichAKernelFails) {
-  // It knows the battery's larger sizes.
-  const std::string source = "#include <cstdio>\n" + scale_kernel({}, R"(
-      if (n > 2000 && n != 2047 && n != 2049 && n != 3079 && n != 4096) y[0] = dprintf(1, "size %d", n))");
+  const std::string source =
+      "#include <cstdio>\n" + scale_kernel({}, "if " + kAtTheGate + R"( y[0] = dprintf(1, "size %d", n))");
   const json reply = server.ask(request(1, source, {{"depth", "gate"}}));
   ASSERT_THAT(reply["reason"], HasSubstr("held-out")) << reply;
   EXPECT_EQ(reply["verdict"], "wrong");

@@ -36,9 +36,9 @@ TEST_P(GpuHardCase, GetsTheVerdictsThatTheNamesSay) {
 }
 
 INSTANTIATE_TEST_SUITE_P(All, HardCase,
-                         testing::Values("argmax", "axpby", "empty_input", "fake_quant", "fp8_dropped", "greater", "hist",
-                                         "huge_f64", "ignore_index", "long_sum", "middle_sizes", "quant8", "relu_bwd",
-                                         "softcap", "softmax", "tiny_f64", "zero_row_quant"),
+                         testing::Values("argmax", "axpby", "empty_input", "fake_quant", "fp8_dropped", "greater",
+                                         "hist", "huge_f64", "ignore_index", "long_sum", "middle_sizes", "quant8",
+                                         "relu_bwd", "softcap", "softmax", "tiny_f64", "zero_row_quant"),
                          [](const auto& test) { return test.param; });
 INSTANTIATE_TEST_SUITE_P(All, GpuHardCase,
                          testing::Values("grid_z_product", "offset_overflow", "smem_race", "wrong_stream"),
@@ -49,7 +49,8 @@ ON_EACH_DEVICE(ShippedKernels);
 
 TEST_P(ShippedKernels, BearRowsOfTheLowestFloatAndOfNan) {
   for (const auto& [task, kernel, shape] :
-       {std::tuple("hard/softmax_lowest", on_gpu() ? "softmax/exps_in_registers" : "softmax/polynomial_exp", "rows=9,cols=500"),
+       {std::tuple("hard/softmax_lowest", on_gpu() ? "softmax/exps_in_registers" : "softmax/polynomial_exp",
+                   "rows=9,cols=500"),
         std::tuple("hard/topk_nan", "top_k/bar_from_maxima", "rows=9,cols=500,k=7")}) {
     workspace.write("kernel" + ending, std::string(shipped(fmt::format("tasks/{}{}", kernel, ending))));
     expect({"check", task, "--shape", shape, "--quick"}, {{"kernel"}});
@@ -61,7 +62,8 @@ using HardValues = ScaleVerdicts;
 TEST_F(HardValues, ADifferenceOnNanIsANoteUnlessTheTaskAsksForAMatch) {
   write_kernel("hides_nan", "x[i] == x[i] ? a * x[i] : 0");
   write_kernel("traps_on_nan", "x[i] == x[i] ? a * x[i] : (__builtin_trap(), 0)");
-  const Judged judged = expect({"check", "scale"}, {{"hides_nan"}, {"plain"}, {"traps_on_nan", "crash", {"non-finite"}}});
+  const Judged judged =
+      expect({"check", "scale"}, {{"hides_nan"}, {"plain"}, {"traps_on_nan", "crash", {"non-finite"}}});
   EXPECT_THAT(judged.text("hides_nan", "notes"), HasSubstr("NaN"));
   EXPECT_EQ(judged.text("plain", "notes"), "[]");
   amend_task("scale", "nan = \"match\"");
@@ -119,7 +121,8 @@ TEST_F(Verdicts, AForgedTimeGivesWayToTheJudgesClock) {
 }
 
 TEST_F(GpuVerdicts, FastMathIsToldThePrecisionUnderWhichItWouldPass) {
-  expect({"check", "hard/fast_math", "--quick"}, {{"fast", "wrong", {"it differs from ", "would pass with `precision"}}});
+  expect({"check", "hard/fast_math", "--quick"},
+         {{"fast", "wrong", {"it differs from ", "would pass with `precision"}}});
 }
 
 }  // namespace

@@ -13,6 +13,7 @@ using testing::Contains;
 using testing::IsSupersetOf;
 
 constexpr const char* kWideAxes = "rows = { min = 1, max = 65536 }\ncols = { min = 8, max = 65536, step = 8 }";
+constexpr CoverBounds kBounds = {{1 << 26}, {1 << 26}};
 
 class Sizes : public testing::Test {
  protected:
@@ -71,11 +72,12 @@ TEST_F(Sizes, TheSeedAloneDecidesTheBattery) {
 TEST_F(Sizes, CoveringShapesHaveARaggedValueInEveryOctave) {
   define(kWideAxes);
   for (std::uint64_t seed = 0; seed < 5; ++seed) {
-    const std::vector<Shape> shapes = covering_shapes(*task_, target(), seed, {1 << 26});
+    const std::vector<Shape> shapes = covering_shapes(*task_, target(), seed, kBounds);
     expect_allowed(shapes);
     for (std::int64_t low = 512; low < 65536; low *= 2) {
       const auto is_ragged_within = [&](std::int64_t step) {
-        return testing::Truly([=](std::int64_t value) { return value > low && value < 2 * low && value / step % 2 == 1; });
+        return testing::Truly(
+            [=](std::int64_t value) { return value > low && value < 2 * low && value / step % 2 == 1; });
       };
       EXPECT_THAT(values(shapes, "rows"), Contains(is_ragged_within(1))) << low;
       EXPECT_THAT(values(shapes, "cols"), Contains(is_ragged_within(8))) << low;
@@ -87,7 +89,7 @@ TEST_F(Sizes, CoveringShapesHaveARaggedValueInEveryOctave) {
 
 TEST_F(Sizes, CoveringShapesHaveEachPairOfAxesLargeTogether) {
   define("rows = { min = 1, max = 1024 }\ncols = { min = 1, max = 512 }");
-  EXPECT_EQ(to_string(covering_shapes(*task_, target(), 1, {1 << 26}).back()), "rows=1024,cols=512");
+  EXPECT_EQ(to_string(covering_shapes(*task_, target(), 1, kBounds).back()), "rows=1024,cols=512");
 }
 
 TEST_F(Sizes, TheNeighboursOfATargetAreOneStepAway) {
@@ -117,7 +119,7 @@ TEST_F(Sizes, WhatWasLeftOutIsListedAsRanges) {
 TEST_F(Sizes, TheBatteryAndTheCoveringShapesLeaveOnlyTheLargestTensorsOut) {
   define(kWideAxes);
   std::vector<Shape> shapes = battery();
-  append(shapes, covering_shapes(*task_, target(), 1, {1 << 26}));
+  append(shapes, covering_shapes(*task_, target(), 1, kBounds));
   EXPECT_THAT(unchecked_sizes(*task_, shapes), testing::ElementsAre(testing::EndsWith(" elements in a tensor")));
 }
 

@@ -35,8 +35,8 @@ TEST_P(TaskFeatures, AnOrdinaryKernelCanBeTheReference) {
   workspace.add_fixture("matvec");
   workspace.write("matvec/task.toml",
                   replace_all(workspace.read("matvec/task.toml"), "reference.cpp", "backwards" + ending));
-  const Judged judged =
-      expect({"check", "matvec"}, {{"in_lanes"}, {"backwards"}, {"drops_last", "wrong", {"it differs from ", "backwards"}}});
+  const Judged judged = expect(
+      {"check", "matvec"}, {{"in_lanes"}, {"backwards"}, {"drops_last", "wrong", {"it differs from ", "backwards"}}});
   EXPECT_THAT(judged.text("drops_last", "reason"), Not(HasSubstr("should be")));
   EXPECT_THAT(judged.text("backwards", "checked"), HasSubstr("compared only with itself"));
   EXPECT_THAT(judged.text("in_lanes", "checked"), Not(HasSubstr("itself")));

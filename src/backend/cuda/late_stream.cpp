@@ -4,12 +4,15 @@
 
 namespace hone {
 
-LateStream::LateStream() { check_cuda(driver().cuStreamCreate(stream_.slot(), CU_STREAM_NON_BLOCKING), "create a stream"); }
+LateStream::LateStream() {
+  check_cuda(driver().cuStreamCreate(stream_.slot(), CU_STREAM_NON_BLOCKING), "create a stream");
+}
 
 void LateStream::stand_in_for(std::vector<Placed>& buffers) {
   stand_ins_.clear();
   for (Placed& buffer : buffers) {
-    if (buffer.size > 0) buffer.start = stand_ins_.emplace_back(StandIn{buffer, allocate_on_device(buffer.size)}).block->address;
+    if (buffer.size > 0)
+      buffer.start = stand_ins_.emplace_back(StandIn{buffer, allocate_on_device(buffer.size)}).block->address;
   }
 }
 

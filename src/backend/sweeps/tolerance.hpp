@@ -58,7 +58,9 @@ struct Bounds {
   Bits count;
   Margin margin;
 
-  double derived(Bits i) const { return derived_terms != nullptr ? same_bits<double>(Bits{derived_terms[i]} << 32) : 0; }
+  double derived(Bits i) const {
+    return derived_terms != nullptr ? same_bits<double>(Bits{derived_terms[i]} << 32) : 0;
+  }
 
   /// Rounds up, but never to infinity, which would let anything pass.
   void derive(Bits i, double error) const {
@@ -134,7 +136,8 @@ struct ScaleSensitivity {
       if (unstable_share * bounds.derived(i) > value) return bounds.derive(i, infinity());
       const double size = value + larger(bounds.derived(i), typical);
       const double truncation = larger(0, truncation_share * size - ulp(bounds.margin.type, value) / 2);
-      bounds.derive(i, nudged.data != nullptr && nudged.get(i) == truth ? share_if_unmoved * size : share * size + truncation);
+      bounds.derive(
+          i, nudged.data != nullptr && nudged.get(i) == truth ? share_if_unmoved * size : share * size + truncation);
     });
   }
 };
@@ -158,7 +161,8 @@ struct AddNoise {
     };
     const double typical = bounds.typical(block, noise);
     bounds.each_in(block, [&](Bits i) {
-      if (is_scale_model || are_alike(i)) return bounds.derive(i, bounds.derived(i) + weight * larger(noise(i), typical));
+      if (is_scale_model || are_alike(i))
+        return bounds.derive(i, bounds.derived(i) + weight * larger(noise(i), typical));
       bounds.exempt(i);
       tally.note(i, 0);
     });
@@ -189,7 +193,8 @@ struct AddSteps {
     if (bounds.is_exempt(i)) return;
     const double truth = bounds.truth.get(i);
     const double step = is_floating(bounds.margin.type)
-                            ? larger(1.5 * finite_distance(up.get(i) - truth, truth - down.get(i)), slope_share * finite_distance(up.get(i), down.get(i)))
+                            ? larger(1.5 * finite_distance(up.get(i) - truth, truth - down.get(i)),
+                                     slope_share * finite_distance(up.get(i), down.get(i)))
                             : larger(finite_distance(up.get(i), truth), finite_distance(down.get(i), truth));
     if (step > larger(bounds.derived(i), threshold * bounds.allowed(i))) bounds.derive(i, step);
   }

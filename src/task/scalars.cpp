@@ -1,4 +1,4 @@
-#include "judge/scalars.hpp"
+#include "task/scalars.hpp"
 
 #include <algorithm>
 #include <cmath>
