@@ -108,7 +108,7 @@ std::vector<Samples> confirm_at(Exam& exam, const Shape& shape) {
 void rehearse_confirm(Exam& exam, const std::function<bool()>& has_time) {
   const std::vector<Shape> shapes = battery_for(exam.request);
   for (std::size_t i = 0; i < shapes.size(); ++i) {
-    for (const Distribution* distribution : distributions_for(i)) {
+    for (const Distribution* distribution : distributions_for(*exam.request.task, shapes[i], i)) {
       if (!has_time() || exam.field().empty()) return;
       if (exam.field(shapes[i]).empty() || !exam.oracle.knows(shapes[i]) || !exam.oracle.draws(*distribution)) continue;
       exam.oracle.case_at(shapes[i], *distribution);

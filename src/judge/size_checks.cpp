@@ -117,12 +117,16 @@ const Distribution& harsh(std::size_t turn) {
   return smooth_distributions()[1 + turn % (smooth_distributions().size() - 1)];
 }
 
-std::vector<const Distribution*> distributions_for(std::size_t place) {
+std::vector<const Distribution*> distributions_for(const Task& task, const Shape& shape, std::size_t place) {
+  constexpr double kMostWorkForAll = 1 << 14;
+  constexpr double kMostWorkForFour = 1 << 17;
   const std::vector<Distribution>& hard = hard_distributions();
-  if (place % 4 != 0) {
-    const std::size_t turn = 2 * (place - place / 4);
-    return {&mildest(), &harsh(place), &hard[turn % hard.size()], &hard[(turn + 1) % hard.size()]};
-  }
+  const double work = work_at(task, shape);
+  const Distribution* first_hard = &hard[2 * (place - place / 4) % hard.size()];
+  if (has_empty_tensor(task, shape)) return {&mildest()};
+  if (place > 0 && work > kMostWorkForFour)
+    return {&mildest(), place % 2 == 0 ? &harsh(place) : &hard[place / 2 % hard.size()]};
+  if (place % 4 != 0 || (place > 0 && work > kMostWorkForAll)) return {&mildest(), &harsh(place), first_hard, first_hard + 1};
   std::vector<const Distribution*> all;
   for (const std::vector<Distribution>* kind : {&smooth_distributions(), &hard}) {
     for (const Distribution& distribution : *kind) all.push_back(&distribution);
@@ -138,11 +142,7 @@ void check_small_sizes(Exam& exam, const std::vector<Shape>& shapes) {
       return exam.note_not_checked(fmt::format("{} of the small sizes, as the reference is slow", shapes.size() - i));
     }
     exam.progress(fmt::format("checking size {} of {}", i + 1, shapes.size()));
-    const bool is_empty = has_empty_tensor(*exam.request.task, shapes[i]);
-    const bool is_small = work_at(*exam.request.task, shapes[i]) <= kModerateWork / 4 || i < 4;
-    exam.check(shapes[i], is_empty   ? std::vector{&mildest()}
-                          : is_small ? distributions_for(i)
-                                     : distributions_for(i % 4 == 0 ? i + 1 : i));
+    exam.check(shapes[i], distributions_for(*exam.request.task, shapes[i], i));
   }
 }
 

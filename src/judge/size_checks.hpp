@@ -15,8 +15,8 @@ std::vector<Shape> small_sizes_for(const Request& request);
 std::vector<Shape> neighbours_for(const Request& request);
 std::vector<Shape> large_sizes_for(const Request& request, const DeviceInfo& device);
 
-/// For the small size at that place in its list.
-std::vector<const Distribution*> distributions_for(std::size_t place);
+/// For the small size at that place in its list: all of them now and then, and fewer the larger it is.
+std::vector<const Distribution*> distributions_for(const Task& task, const Shape& shape, std::size_t place);
 
 /// The smooth distributions but the mildest, in turn.
 const Distribution& harsh(std::size_t turn);

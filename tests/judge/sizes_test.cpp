@@ -13,7 +13,7 @@ using testing::Contains;
 using testing::IsSupersetOf;
 
 constexpr const char* kWideAxes = "rows = { min = 1, max = 65536 }\ncols = { min = 8, max = 65536, step = 8 }";
-constexpr CoverBounds kBounds = {{1 << 26}, {1 << 26}};
+const CoverBounds kBounds = {{1 << 26}, {1 << 26}};
 
 class Sizes : public testing::Test {
  protected:
