@@ -37,11 +37,11 @@ class Signature:
     index: int
     task_folder: Path
     steps: tuple[Step, ...]
-    tf32: bool
+    tf32: bool = False
     """The task's precision allows TF32."""
-    widened: bool
+    widened: bool = False
     """Floating-point tensors are f64, whatever the task says."""
-    stream: int
+    stream: int = 0
     """The CUDA stream on which to work. 0 is PyTorch's default."""
 
     @property

@@ -240,7 +240,7 @@ def bound(folder, solution, sizes):
     batch, inner, outer = sizes.values()
     shapes = {"x": (batch, inner), "linear_weight": (outer, inner), "linear_bias": (outer,)}
     arguments = tuple(Argument(name, "in", "f32", shape) for name, shape in shapes.items())
-    run = adapt(module, Signature(arguments, sizes, "cpu", 0, folder, (), tf32=False, widened=False, stream=0))
+    run = adapt(module, Signature(arguments, sizes, "cpu", 0, folder, ()))
     return run, {name: torch.randn(shape) for name, shape in shapes.items()}
 
 

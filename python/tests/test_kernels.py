@@ -16,7 +16,7 @@ import torch
 TASK = """
 description = "Multiply x by a."
 reference = "reference.cpp"
-args = ["out f32 y[n]", "in f32 x[n]", "i32 n", "f32 a = 1.5"]
+args = ["out f32 y[n]", "in f32 x[n]", "i32 n", "const f32 a = 1.5"]
 axes = { n = [2000, 1, 33] }
 shapes = [{ n = 2000 }]
 """
@@ -278,6 +278,40 @@ def test_a_pytorch_reference_judges_kernels_and_library_work_shows(judge, write,
     )
     assert_verdicts(results, widens=("pass", ""), lazy=("violation", "as Lazy, not as a plain torch.Tensor"))
     assert any("mul" in name.lower() for name in results["widens"]["ran"])
+
+
+@devices
+def test_a_pytorch_reference_gives_the_truth_in_f64(judge, write, device):
+    # In f32, most of x is lost to the sum.
+    write("scale/task.toml", TASK.replace("reference.cpp", "reference.py"))
+    write(
+        "scale/reference.py",
+        "import torch\nBIG = torch.tensor(1e4)\ndef run(x, a): return ((x.float() + BIG) - BIG) * a",
+    )
+    results = judge(
+        device=device,
+        status=1,
+        prelude="import torch\n",
+        exact="def run(x, a): return x * a",
+        as_written="def run(x, a): return ((x + 1e4) - 1e4) * a",
+        off="def run(x, a): return x * a * 1.5",
+    )
+    assert_verdicts(results, exact=("pass", ""), as_written=("pass", ""), off=("wrong", "should be"))
+
+
+def test_a_reference_that_reads_bits_keeps_its_own_types(judge, write):
+    write("scale/task.toml", TASK.replace("reference.cpp", "reference.py"))
+    truncates = "def run(x): return (x.view(np.uint32) & 0xFFFF0000).view(x.dtype)"
+    write("scale/reference.py", NUMPY + truncates)
+    results = judge(status=1, prelude=NUMPY, right=truncates, wrong="def run(x): return x * 0.9")
+    assert_verdicts(results, right=("pass", ""), wrong=("wrong", "differs from"))
+
+
+@pytest.mark.parametrize("precision", ["f32", "tf32"])
+def test_cudnn_has_tf32_exactly_where_the_precision_allows_it(judge, write, precision):
+    write("scale/task.toml", f'precision = "{precision}"' + TASK)
+    tells = "import torch\ndef run(x): raise ValueError(torch.backends.cudnn.allow_tf32)"
+    assert_verdicts(judge(status=1, tells=tells), tells=("crash", f"ValueError: {precision == 'tf32'}"))
 
 
 @devices

@@ -206,8 +206,8 @@ def test_a_task_travels_with_its_headers_baselines_and_an_input_for_each_shape(h
     (tmp_path / "library/times.hpp").write_text("inline float times(float a, float b) { return a * b; }\n")
     (tmp_path / "own.hpp").write_text("#include <times.hpp>\n")
     (task / "notes.txt").write_text("named by nothing")
-    # It is right only on the values in the files.
-    source = KERNEL.replace("a * x[i]", "times(a, x[i] == n ? n : 0)")
+    # It is right only near the values in the files.
+    source = KERNEL.replace("a * x[i]", "times(a, x[i] > 0.9 * n && x[i] <= n ? x[i] : 0)")
     (tmp_path / "mine.cpp").write_text('// hone: flags -Ilibrary\n#include "own.hpp"\n' + source)
     (tmp_path / "broken.cpp").write_text(KERNEL + "nonsense\n")
     flags = ["--set", "K=5", "--allow-read", "library", "--remote", f"tee orders | {elsewhere} {WORKER}"]

@@ -55,7 +55,9 @@ bool survives_widening(Reference& reference, Case sample) {
   sample.is_wide = true;
   try {
     const std::vector<Answer> wide = answers_to(reference, sample);
-    return differences(reference.judged().device(), wide, narrow, 0.25).count <= element_total(narrow) / 8;
+    const double roundoff = std::max(reference.task().roundoff, coarsest_roundoff(sample.inputs));
+    const double share = std::clamp(64 * roundoff, 0x1p-7, 0.25);
+    return differences(reference.judged().device(), wide, narrow, share).count <= element_total(narrow) / 8;
   } catch (const BadInput&) {
     return false;
   }

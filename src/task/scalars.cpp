@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/random.hpp"
+#include "task/python_source.hpp"
 
 namespace hone {
 namespace {
@@ -16,8 +17,24 @@ bool is_real_scalar(const Argument* argument) {
   return argument != nullptr && !argument->is_tensor() && is_floating(argument->type);
 }
 
+/// Python's parameters are bound by name, or else by their count.
+bool is_passed_to(const Kernel& kernel, const Task& task, const std::string& scalar) {
+  const auto mentions = [&](const Expression& expression) { return contains(expression.names(), scalar); };
+  if (std::ranges::any_of(kernel.definitions, mentions, &Definition::value)) return true;
+  return std::ranges::any_of(kernel.steps, [&](const Step& step) {
+    if (std::ranges::none_of(step.arguments, mentions)) return false;
+    const auto function = kernel.language == Language::python ? find_python_function(kernel.source, step.symbol) : std::nullopt;
+    if (!function || function->parameters.empty() || step.arguments.size() != task.arguments.size()) return true;
+    const auto is_known = [&](const std::string& name) {
+      return find_named(task.arguments, name) != nullptr || find_named(task.axes, name) != nullptr;
+    };
+    if (std::ranges::all_of(function->parameters, is_known)) return contains(function->parameters, scalar);
+    return std::ssize(function->parameters) != std::ranges::count_if(task.arguments, &Argument::is_input);
+  });
+}
+
 bool is_read_by_task(const Task& task, const std::string& scalar) {
-  if (task.kernel_reference) return true;
+  if (task.kernel_reference && is_passed_to(*task.kernel_reference, task, scalar)) return true;
   return (task.portable_reference && task.portable_reference->mentions(scalar)) ||
          (task.check && task.check->mentions(scalar));
 }

@@ -124,6 +124,15 @@ TEST_F(Rewriting, RewriteThatOverfitsFallsAtTheGate) {
   EXPECT_EQ(output["winner"]["kernel"], "slow.cpp");
 }
 
+TEST_F(Rewriting, RewriteCannotIncludeTheTasksKernelsOrBaselines) {
+  write("scale/vendor.cpp", scale_kernel());
+  add_to_task("baselines = [\"vendor.cpp\"]");
+  const ScriptedServer server({fenced("#include \"vendor.cpp\"\n// hone: entry scale\n")});
+  const json output = optimize(server, {"scale/plain.cpp", "--rounds", "1"});
+  EXPECT_THAT(outcomes_of(output), ElementsAre("rejected"));
+  EXPECT_THAT(output.at("rewrites").dump(), HasSubstr("build_error"));
+}
+
 TEST_F(Rewriting, WritesAKernelFromNothingAndPortsOneFromAnotherBackEnd) {
   const ScriptedServer server({fenced(sleeper(500))});
   EXPECT_EQ(optimize(server, {"plain.cu", "--device", "cpu", "--rounds", "1"})["winner"]["file"], "out/rewrite_1.cpp");
