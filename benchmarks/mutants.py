@@ -78,7 +78,7 @@ def main() -> None:
                 if kernel.stem not in ("reference", "cublas", "openblas"):
                     possible = list(mutants_of(kernel))
                     mutants += random.Random(options.seed).sample(possible, min(options.each, len(possible)))
-            verdicts = judge(hone, task, mutants, options.seed)
+            verdicts = judge(hone, task, mutants, options.seed, "--quick")
             totals.update(verdict for verdict in verdicts if verdict != "pass")
             passed = [mutant for mutant, verdict in zip(mutants, verdicts, strict=True) if verdict == "pass"]
             for mutant, verdict in zip(passed, judge(hone, task, passed, options.seed, "--sanitize"), strict=True):

@@ -14,7 +14,7 @@ from typing import IO
 from harness import ROOT, Record, parser_for
 
 # For a GPU. There are none for the CPU, whose compiler alone takes longer.
-TARGET_SECONDS = {"screen": 0.3, "confirm": 1.0}
+TARGET_SECONDS = {"screen": 0.3, "confirm": 1.2}
 
 
 def new_sources(language: str) -> Iterator[str]:

@@ -71,7 +71,8 @@ class CoverMaker {
       const double from = std::max(low, static_cast<double>(range.min));
       add_with(axis, ragged(range, from + (std::min(2 * low, last) - from) * (0.1 + 0.8 * random_.real())));
     }
-    add_with(axis, range.nearest(last - static_cast<double>(range.step)));
+    // The battery has a maximum only if it is small.
+    add_with(axis, range.nearest(last <= kModerateWork / 8 ? last - static_cast<double>(range.step) : last));
   }
 
   /// The largest shape within the bound in which the chosen ranges have all come equally far.

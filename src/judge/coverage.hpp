@@ -20,7 +20,7 @@ struct CoverBounds {
   SizeBound together;
 };
 
-/// Shapes within the bounds, the smallest first. Each range gets a ragged value in every octave, and one just below
+/// Shapes within the bounds, the smallest first. Each range gets a ragged value in every octave, and one at or just below
 /// its maximum; each pair of ranges is as large as it can be; and all ranges grow together.
 std::vector<Shape> covering_shapes(const Task& task, const Shape& target, std::uint64_t seed,
                                    const CoverBounds& bounds);

@@ -126,7 +126,8 @@ std::vector<const Distribution*> distributions_for(const Task& task, const Shape
   if (has_empty_tensor(task, shape)) return {&mildest()};
   if (place > 0 && work > kMostWorkForFour)
     return {&mildest(), place % 2 == 0 ? &harsh(place) : &hard[place / 2 % hard.size()]};
-  if (place % 4 != 0 || (place > 0 && work > kMostWorkForAll)) return {&mildest(), &harsh(place), first_hard, first_hard + 1};
+  if (place % 4 != 0 || (place > 0 && work > kMostWorkForAll))
+    return {&mildest(), &harsh(place), first_hard, first_hard + 1};
   std::vector<const Distribution*> all;
   for (const std::vector<Distribution>* kind : {&smooth_distributions(), &hard}) {
     for (const Distribution& distribution : *kind) all.push_back(&distribution);

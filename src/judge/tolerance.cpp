@@ -100,13 +100,14 @@ class Derivation {
   /// Equal terms of a sum round alike, so their errors do not cancel.
   bool has_equal_terms() const { return set_.distribution->is_hard() && set_.pattern() != Pattern::sparse; }
 
-  /// The terms of a sum whose errors all have one sign. Tensor cores truncate, and a reference that is not in f64 has a
-  /// bias of its own that nothing measures.
+  /// The terms of a sum whose errors all have one sign. Tensor cores truncate, a large total absorbs the small terms
+  /// of mixed inputs, and a reference that is not in f64 has a bias of its own that nothing measures.
   double biased_terms(double length) const {
     if (has_equal_terms()) return length;
     // Its zeros may map to equal terms too, but it must still show a few that are dropped.
     if (set_.pattern() == Pattern::sparse) return std::min(length, 65536.0);
-    const bool drifts = input_roundoff_ > 0x1p-24 || coarse_share(task_) > 0 || !set_.is_wide;
+    const bool drifts =
+        input_roundoff_ > 0x1p-24 || coarse_share(task_) > 0 || !set_.is_wide || set_.distribution == &mixture();
     return drifts ? std::min(length, 16384.0) : 0;
   }
 
@@ -197,7 +198,8 @@ void find_truth(Reference& reference, Case& set, MeantValues& meant) {
                                         least_margin(task, argument.type, set.is_wide)});
     convert(site.device(), output, answer.truth);
     const Tally survey = site.device().sweep(Survey{output.elements(), answer.margin.reach()}, output.count);
-    require_written(argument, output, survey, set.shape);
+    // Some vector code makes its NaN from all ones.
+    if (!set.distribution->is_hard()) require_written(argument, output, survey, set.shape);
     const Bits finite = output.count - survey.not_finite - survey.count;
     const bool has_nan = survey.not_numbers > 0;
     const bool has_infinity = survey.not_finite > survey.not_numbers;

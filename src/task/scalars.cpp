@@ -23,7 +23,8 @@ bool is_passed_to(const Kernel& kernel, const Task& task, const std::string& sca
   if (std::ranges::any_of(kernel.definitions, mentions, &Definition::value)) return true;
   return std::ranges::any_of(kernel.steps, [&](const Step& step) {
     if (std::ranges::none_of(step.arguments, mentions)) return false;
-    const auto function = kernel.language == Language::python ? find_python_function(kernel.source, step.symbol) : std::nullopt;
+    const auto function =
+        kernel.language == Language::python ? find_python_function(kernel.source, step.symbol) : std::nullopt;
     if (!function || function->parameters.empty() || step.arguments.size() != task.arguments.size()) return true;
     const auto is_known = [&](const std::string& name) {
       return find_named(task.arguments, name) != nullptr || find_named(task.axes, name) != nullptr;

@@ -3,7 +3,8 @@
 
 struct Distance {
   real squared = 0;
-  real terms = 0;  // The size of what was summed.
+  real terms = 0;   // The size of what was summed.
+  int repeats = 0;  // Terms that equal the one before. They round alike, so their errors add up.
 };
 
 static Distance distance(const real* point, const real* centroid, int dim) {
@@ -11,6 +12,7 @@ static Distance distance(const real* point, const real* centroid, int dim) {
   for (int d = 0; d < dim; ++d) {
     result.squared += (point[d] - centroid[d]) * (point[d] - centroid[d]);
     result.terms += point[d] * point[d] + centroid[d] * centroid[d];
+    if (d > 0 && point[d] == point[d - 1] && centroid[d] == centroid[d - 1]) ++result.repeats;
   }
   return result;
 }
@@ -24,7 +26,8 @@ const char* check(const int* labels, const int* expected_labels, const real* poi
     if (labels[i] < 0 || labels[i] >= k) return "a label is not between 0 and k - 1";
     const Distance given = distance(points + i * dim, centroids + long{labels[i]} * dim, dim);
     const Distance least = distance(points + i * dim, centroids + long{expected_labels[i]} * dim, dim);
-    if (given.squared - least.squared > margin * (given.terms + least.terms)) {
+    const auto error = [&](const Distance& sum) { return (margin + sum.repeats * 0x1p-25) * sum.terms; };
+    if (given.squared - least.squared > error(given) + error(least)) {
       return "a point has a nearer centroid than that of its label, by more than f32 rounding explains";
     }
   }
