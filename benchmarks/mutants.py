@@ -59,7 +59,8 @@ def judge(hone: Hone, task: str, mutants: list[Mutant], seed: int, *flags: str) 
         file.write_text(mutant.source())
     if not files:
         return []
-    output, _ = hone.run("check", task, *files, "--shape", SHAPES[task], "--seed", str(seed), "--timeout", "2", *flags)
+    settings = ["--shape", SHAPES[task], "--seed", str(seed), "--timeout", "2", "--quick"]
+    output, _ = hone.run("check", task, *files, *settings, *flags)
     return [result["verdict"] for result in output["results"]]
 
 
@@ -68,17 +69,18 @@ def main() -> None:
     parser.add_argument("device", choices=["cuda", "cpu"])
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--each", type=int, default=30, help="mutants of each kernel")
+    parser.add_argument("--tasks", nargs="+", choices=list(SHAPES), default=list(SHAPES))
     options = parser.parse_args()
     totals: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         hone = Hone(options.hone, Path(scratch))
-        for task in SHAPES:
+        for task in options.tasks:
             mutants: list[Mutant] = []
             for kernel in sorted((ROOT / "tasks" / task).glob("*.cu" if options.device == "cuda" else "*.cpp")):
                 if kernel.stem not in ("reference", "cublas", "openblas"):
                     possible = list(mutants_of(kernel))
                     mutants += random.Random(options.seed).sample(possible, min(options.each, len(possible)))
-            verdicts = judge(hone, task, mutants, options.seed, "--quick")
+            verdicts = judge(hone, task, mutants, options.seed)
             totals.update(verdict for verdict in verdicts if verdict != "pass")
             passed = [mutant for mutant, verdict in zip(mutants, verdicts, strict=True) if verdict == "pass"]
             for mutant, verdict in zip(passed, judge(hone, task, passed, options.seed, "--sanitize"), strict=True):

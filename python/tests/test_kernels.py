@@ -441,7 +441,7 @@ def test_a_builder_compiles_triton_for_each_kind_of_size_without_a_gpu(tmp_path)
         tensors = [{"name": name, "role": role, "dtype": "f32", "shape": [n]} for name, role in roles.items()]
         scalar = {"name": "a", "role": "in", "dtype": "f32", "value": "1.5"}
         step = {"kind": "entry", "function": "run", "operands": None}
-        place = {"device": "cuda", "index": 0, "task_folder": "."}
+        place = {"device": "cuda", "index": 0, "task_folder": ".", "tf32": False, "widened": False}
         return {**place, "axes": {"n": n}, "arguments": [*tensors, scalar], "steps": [step]}
 
     file = {"name": "k.py", "path": "k.py", "source": dedent(TRITON), "macros": "BLOCK = 256", "architecture": "sm_90"}
