@@ -21,7 +21,7 @@ void sanitize(Contestant& contestant, const TaskRef& task, const std::vector<Sha
   for (const Sanitizer& tool : tools) {
     for (const std::string& flag : tool.flags) add_once(kernel->flags.options, flag);
   }
-  Program program(task, kernel, result.params, site.info(), site.builders());
+  Program program(task, kernel, result.params, site.info(), site.builders(), shapes);
   for (const Shape& shape : shapes) program.prefetch(shape);
   std::vector<std::shared_ptr<Worker>> workers(tools.size());
   std::ranges::transform(tools, workers.begin(),

@@ -133,6 +133,7 @@ class Derivation {
 
   /// Where a function's tail is tiny, as GELU's is, its formula cancels terms of the size that the other sign gives.
   /// Hard inputs also give exact zeros, which a transform or a running sum meets only to within its largest result.
+  /// And an exponent such as a log-sum-exp is rounded at the size of the inputs, though the result may not depend on that.
   void add_tails(const Buffers& negated) {
     constexpr double kLargestUnmasked = 8;
     const bool has_masks = set_.pattern() == Pattern::masks;
@@ -146,6 +147,7 @@ class Derivation {
       double tail = std::min(std::sqrt(squares / std::max(static_cast<double>(mirrored.count), 1.0)), largest_input);
       if (set_.distribution->is_hard() && !has_masks) tail = std::max(tail, answer.peak);
       answer.margin.absolute += 8 * u_ * tail;
+      answer.margin.relative += u_ * std::min(largest_input, set_.distribution->is_hard() ? 0x1p17 : 256);
     });
   }
 

@@ -257,9 +257,9 @@ TEST_F(GpuEntryForm, WorkOnTheHostThatASeriesOfCallsCannotHideCounts) {
 TEST_F(GpuEntryForm, AcceptsCublas) { expect({"check", "gemm"}, {{"entry_cublas"}}); }
 
 TEST_F(GpuEntryForm, ALibrarysWorkOnTheHostIsNotTakenForAForgedTime) {
-  const Ran ran = Workspace().hone({"bench", "sgemm", "register_tiles.cu", "--json"});
+  const Ran ran = Workspace().hone({"bench", "sgemm", "cublas.cu", "--quick", "--json"});
   ASSERT_EQ(ran.status, 0) << ran;
-  EXPECT_THAT(ran.json()["baselines"][0]["notes"].dump(), Not(HasSubstr("judge's clock")));
+  EXPECT_THAT(ran.json()["results"][0]["notes"].dump(), Not(HasSubstr("judge's clock")));
 }
 
 }  // namespace

@@ -89,11 +89,11 @@ class CudaBackend : public Backend {
     if (!program) return {};
     std::vector<Sanitizer> tools;
     for (const char* tool : {"memcheck", "racecheck"}) {
-      tools.push_back(
-          {fmt::format("compute-sanitizer's {}", tool),
-           {*program, "--tool", tool, "--report-api-errors", "no", "--show-backtrace", "no", "--print-limit", "4"},
-           first_sanitizer_finding,
-           {"-lineinfo"}});
+      tools.push_back({fmt::format("compute-sanitizer's {}", tool),
+                       {*program, "--tool", tool, "--report-api-errors", "no", "--show-backtrace", "no",
+                        "--print-limit", "4", "--target-processes", "application-only"},
+                       first_sanitizer_finding,
+                       {"-lineinfo"}});
     }
     return tools;
   }
