@@ -123,7 +123,7 @@ Audit audit(Contestant& contestant, Oracle& oracle, const CaseRef& model, const 
     // A series always finds its inputs in memory, and fetching them takes less than copying them did.
     if (times_us.back() <= claim.time_us + spare_us + (claim.warm ? copy_us : 0)) return {};
   }
-  return {.times_us = times_us};
+  return {.times_us = times_us, .shortfall_us = std::ranges::min(times_us) / (1 + kShareToSpare) - claim.time_us};
 }
 
 }  // namespace hone

@@ -20,8 +20,9 @@ struct Audit {
   /// A run that was wrong, and its inputs.
   Attempt failure;
   CaseRef failed_on;
-  /// The judge's times, unless they bear the claim out.
+  /// The judge's times, unless they bear the claim out; and how much more it must claim to stand.
   Samples times_us;
+  double shortfall_us = 0;
 };
 
 /// Times series of calls, each on fresh inputs like those of `model`. A series is long enough that the cost of waking

@@ -38,6 +38,14 @@ struct Lane {
   double first_round_trip_us = 0;
   double seconds = 0;
   bool cut_off = false;
+  std::optional<Audit> audit;
+
+  /// What an exchange with the worker adds to a run, if its times are true.
+  double claimed_overhead_us() const {
+    Samples overheads;
+    for (std::size_t i = 0; i < times.size(); ++i) overheads.push_back(round_trips[i] - times[i]);
+    return median(overheads);
+  }
 
   /// No kernel can be faster on new inputs than it honestly is, so one first use near the median clears it.
   bool may_remember() const {
@@ -70,9 +78,9 @@ class Race {
     }
     if (course.new_set) watch_first_uses(course);
     note_disturbances();
+    for (Lane& lane : lanes_) audit_lane(lane, course);
     std::vector<Samples> times;
-    for (const Lane& lane : lanes_)
-      times.push_back(lane.contestant->standing() ? audited(lane, counted_times(lane), course) : Samples());
+    for (const Lane& lane : lanes_) times.push_back(lane.contestant->standing() ? counted_times(lane) : Samples());
     return times;
   }
 
@@ -166,35 +174,54 @@ class Race {
     }
   }
 
-  static Samples counted_times(const Lane& lane) {
-    if (!lane.may_remember()) return lane.times;
-    add_once(lane.contestant->result.notes,
-             "it is faster on inputs that it has seen before, so only its first runs on each count");
-    Samples first_times;
-    for (const std::size_t at : lane.first_uses) first_times.push_back(lane.times[at]);
-    return first_times;
+  static Samples first_times(const Lane& lane) {
+    Samples times;
+    for (const std::size_t at : lane.first_uses) times.push_back(lane.times[at]);
+    return times;
   }
 
   /// A baseline is the task's own, and by forging its time could only make others look worse.
-  Samples audited(const Lane& lane, const Samples& times, const Course& course) {
+  void audit_lane(Lane& lane, const Course& course) {
     Contestant& contestant = *lane.contestant;
-    if (times.empty() || !contestant.runs_host_code() || contestant.is_baseline ||
-        kLeastCutoffFactor * median(times) > rules_.cutoff_us)
-      return times;
-    Claim claim{median(times), lane.first_round_trip_us, rules_.clocking == Clocking::warm};
+    if (!contestant.standing() || lane.times.empty() || !contestant.runs_host_code() || contestant.is_baseline) return;
+    Claim claim{median(lane.may_remember() ? first_times(lane) : lane.times), lane.first_round_trip_us,
+                rules_.clocking == Clocking::warm};
+    if (kLeastCutoffFactor * claim.time_us > rules_.cutoff_us) return;
     for (const std::size_t at : lane.first_uses)
       claim.round_trip_us = std::min(claim.round_trip_us, lane.round_trips[at]);
-    const Audit found = audit(contestant, oracle_, course.sets.front(), claim, rules_.timeout_s);
+    const Audit& found = lane.audit.emplace(audit(contestant, oracle_, course.sets.front(), claim, rules_.timeout_s));
     contestant.leave_frame();
-    if (found.failed_on) {
-      on_failure_(contestant, found.failure, *found.failed_on);
-      return {};
+    if (found.failed_on) on_failure_(contestant, found.failure, *found.failed_on);
+  }
+
+  /// The most that any audit shows an exchange to add, among workers of one kind, but no more than any of them claims.
+  double proven_overhead_us(Runtime runtime) const {
+    double proven = 0;
+    double least_claimed = infinity();
+    for (const Lane& lane : lanes_) {
+      if (!lane.audit || !lane.contestant->standing() || lane.contestant->program().runtime() != runtime) continue;
+      proven = std::max(proven, lane.claimed_overhead_us() - lane.audit->shortfall_us);
+      least_claimed = std::min(least_claimed, lane.claimed_overhead_us());
     }
-    if (found.times_us.empty()) return times;
-    add_once(contestant.result.notes,
-             "a series of its calls takes longer on the judge's clock than the worker's times explain, so the judge's "
-             "clock counts");
-    return found.times_us;
+    return std::min(proven, least_claimed);
+  }
+
+  /// The times, after the two ways in which a kernel could have made them too small. A CPU's speed drifts between one
+  /// kernel's series and the next, so there the judge's times for the race itself count, if they explain the series.
+  Samples counted_times(Lane lane) const {
+    Strings& notes = lane.contestant->result.notes;
+    if (lane.audit && !lane.audit->times_us.empty()) {
+      add_once(notes,
+               "a series of its calls takes longer than the worker's times explain, so the judge's clock counts");
+      const Samples& series = lane.audit->times_us;
+      if (oracle_.site().info().is_gpu || std::ranges::min(series) > 2 * median(lane.round_trips)) return series;
+      const double overhead_us = proven_overhead_us(lane.contestant->program().runtime());
+      for (std::size_t i = 0; i < lane.times.size(); ++i)
+        lane.times[i] = std::max(lane.times[i], lane.round_trips[i] - overhead_us);
+    }
+    if (!lane.may_remember()) return lane.times;
+    add_once(notes, "it is faster on inputs that it has seen before, so only its first runs on each count");
+    return first_times(lane);
   }
 
   Oracle& oracle_;
