@@ -17,9 +17,13 @@ constexpr double kMicrosecondsToSpare = 20;
 constexpr int kMostSeries = 5;
 constexpr double kMostCalls = 256;
 
-/// What waking a worker and hearing from it may cost an honest kernel.
+/// What waking a worker and hearing from it may cost an honest kernel. A series is long enough to hide that.
 constexpr double kGpuExchangeUs = 400;
 constexpr double kLongestCpuExchangeUs = 1000;
+
+/// A GPU also has to turn to the worker's context and back, and its libraries are slow to resume. Each series is
+/// allowed this on top.
+constexpr double kContextSwitchUs = 5000;
 
 /// For drawing the inputs of one series, and for checking its outputs.
 constexpr double kSecondsToDraw = 0.25;
@@ -113,6 +117,7 @@ Audit audit(Contestant& contestant, Oracle& oracle, const CaseRef& model, const 
 
   const std::size_t calls = calls_needed(oracle, model->shape, claim, spare_us);
   Series series(oracle, model, calls);
+  const double switch_us = oracle.site().info().is_gpu ? kContextSwitchUs / static_cast<double>(calls) : 0;
   Samples times_us;
   for (int round = 0; round < kMostSeries; ++round) {
     const double copy_us = series.load_fresh_inputs();
@@ -121,7 +126,7 @@ Audit audit(Contestant& contestant, Oracle& oracle, const CaseRef& model, const 
     if (Audit checked = series.check(); checked.failed_on) return checked;
     times_us.push_back(outcome.time_us / static_cast<double>(calls));
     // A series always finds its inputs in memory, and fetching them takes less than copying them did.
-    if (times_us.back() <= claim.time_us + spare_us + (claim.warm ? copy_us : 0)) return {};
+    if (times_us.back() <= claim.time_us + spare_us + switch_us + (claim.warm ? copy_us : 0)) return {};
   }
   return {.times_us = times_us, .shortfall_us = std::ranges::min(times_us) / (1 + kShareToSpare) - claim.time_us};
 }

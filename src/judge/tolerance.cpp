@@ -54,8 +54,13 @@ class Derivation {
 
   int perturbed_runs() const { return input_roundoff_ == 0 ? 0 : is_rough() ? 1 : set_.is_wide ? 4 : 8; }
 
-  /// Only a reference in f64 shows which outputs stay put when some inputs are nudged.
-  bool nudges() const { return set_.is_wide && input_roundoff_ > 0 && !is_rough(); }
+  /// Only a reference in f64 shows which outputs stay put when some inputs are nudged. Zeros cannot be nudged, so a sum
+  /// of little else would seem to be none.
+  bool nudges() const {
+    const bool sums_zeros =
+        set_.pattern() == Pattern::sparse || (set_.pattern() == Pattern::zeros && has_long_sums(task_, set_.shape));
+    return set_.is_wide && input_roundoff_ > 0 && !is_rough() && !sums_zeros;
+  }
 
   /// The runs that `derive` takes, in its order.
   std::vector<Variation> plan() const {
