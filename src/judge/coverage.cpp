@@ -1,7 +1,6 @@
 #include "judge/coverage.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "base/random.hpp"
@@ -67,7 +66,8 @@ class CoverMaker {
   void add_octaves(std::size_t axis) {
     const Axis& range = task_.axes[axis];
     const auto last = static_cast<double>(range.max);
-    for (double low = std::exp2(std::floor(std::log2(std::max(range.min, 64 * range.step)))); low < last; low *= 2) {
+    for (int octave = std::ilogb(std::max(range.min, 64 * range.step)); std::exp2(octave) < last; ++octave) {
+      const double low = std::exp2(octave);
       const double from = std::max(low, static_cast<double>(range.min));
       add_with(axis, ragged(range, from + (std::min(2 * low, last) - from) * (0.1 + 0.8 * random_.real())));
     }
@@ -97,8 +97,8 @@ class CoverMaker {
 
   void add_together(const Axes& ranges) {
     const SizeBound& most = bounds_.together;
-    for (double share = 0.25; share * most.elements >= kModerateWork / 8; share /= 4)
-      add(grown(ranges, {share * most.elements, share * most.flops}), most);
+    for (int exponent = -2; std::ldexp(most.elements, exponent) >= kModerateWork / 8; exponent -= 2)
+      add(grown(ranges, {std::ldexp(most.elements, exponent), std::ldexp(most.flops, exponent)}), most);
     const auto pairs = static_cast<double>(ranges.size() * (ranges.size() - 1)) / 2;
     for (const std::size_t first : ranges) {
       for (const std::size_t second : ranges) {

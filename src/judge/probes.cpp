@@ -63,7 +63,7 @@ bool survives_widening(Reference& reference, Case sample) {
   }
 }
 
-Masks masks_taken(Reference& reference, Case sample, const std::string& input) {
+Masks masks_taken(Reference& reference, const Case& sample, const std::string& input) {
   Site& site = reference.judged();
   Device& device = site.device();
   if (find_named(sample.inputs, input)->type == Type::e4m3) return Masks::none;

@@ -12,6 +12,6 @@ bool survives_widening(Reference& reference, Case sample);
 
 /// The masks that make sense in an input. They do where the reference absorbs them, as softmax and a maximum do, and
 /// minus infinity does where it is passed through, one for one. Elsewhere, as in a sum, a right kernel may give NaN.
-Masks masks_taken(Reference& reference, Case sample, const std::string& input);
+Masks masks_taken(Reference& reference, const Case& sample, const std::string& input);
 
 }  // namespace hone

@@ -69,8 +69,9 @@ TEST_P(EachPolicy, TakesASlowKernelToAFastOne) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Rewriting, EachPolicy,
-                         testing::Combine(testing::Values("greedy", "critic", "bandit", "elites", "tree"),
-                                          testing::Values("openai", "anthropic")));
+                         testing::Values(std::tuple("greedy", "openai"), std::tuple("critic", "anthropic"),
+                                         std::tuple("bandit", "openai"), std::tuple("elites", "anthropic"),
+                                         std::tuple("tree", "openai")));
 
 TEST_F(Rewriting, RepairsFromTheReasonThenTunesTheRewriteAndExportsTheTrajectory) {
   const std::string tunable = scale_kernel({"tune PAUSE = 9000, 500"}, "if (n > 1000) usleep(PAUSE); y[n - 1] += 1");

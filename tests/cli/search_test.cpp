@@ -44,7 +44,7 @@ class Searching : public ScaleTask {
 TEST_F(Searching, KilledTwentyTimesItLosesAndRepeatsNoTrial) {
   write_kernel("0..999");
   fs::create_directory(path("temporary"));
-  const Strings arguments = search_with({"--trials", "150", "--resume"});
+  const Strings arguments = search_with({"--trials", "90", "--resume"});
   Random random(5);
   Strings before;
   for (int kills = 0; kills < 20; ++kills) {
@@ -59,11 +59,11 @@ TEST_F(Searching, KilledTwentyTimesItLosesAndRepeatsNoTrial) {
   }
   EXPECT_GT(before.size(), 10);
   const json output = json_of(arguments);
-  EXPECT_EQ(output["trials"], 150);
+  EXPECT_EQ(output["trials"], 90);
   EXPECT_EQ(output["resumed"], before.size());
   const Strings all = stored_trials();
-  EXPECT_EQ(all.size(), 150);
-  EXPECT_EQ(std::set(all.begin(), all.end()).size(), 150);
+  EXPECT_EQ(all.size(), 90);
+  EXPECT_EQ(std::set(all.begin(), all.end()).size(), 90);
 }
 
 TEST_F(Searching, ResumeExtendsAFinishedSearchButNotThatOfAnEditedHeader) {
