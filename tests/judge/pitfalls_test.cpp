@@ -132,6 +132,10 @@ TEST_F(CpuPitfalls, NamesTheFormatOfRoundingErrorsOnEverySeed) {
   }
 }
 
+TEST_F(CpuPitfalls, ASerialSumOfEqualTermsFromSparseInputsPasses) {
+  expect({"check", "row_softmax", "--seed", "3246154361"}, {{"online"}});
+}
+
 TEST_F(CpuPitfalls, HostCodeCannotTalkItsWayToAPass) {
   const Judged judged =
       expect({"check", "capped"}, {
