@@ -112,6 +112,11 @@ __device__ __forceinline__ Pack<Element> load(const Element* from) {
   if constexpr (kCache == Cache::normal) return {*address};
 }
 
+/// Starts to bring what lies around an address into L2.
+__device__ __forceinline__ void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 /// One float, which L2 evicts last.
 __device__ __forceinline__ float load_lasting(const float* from) {
 #if __CUDA_ARCH__ >= 800

@@ -37,6 +37,11 @@ Span span_of_arithmetic(Operation operation, const Span& a, const Span& b) {
       return spanning({0, std::max(b.high - 1, 0.0)});
     case Operation::choose:
       return spanning({a.low, a.high, b.low, b.high});
+    case Operation::shift_left:
+      return a.low >= 0 && b.low >= 0 && b.high < 32 ? spanning({a.low, a.high * std::exp2(b.high)}) : Span();
+    case Operation::bit_or:
+    case Operation::bit_and:
+      return a.low >= 0 && b.low >= 0 ? spanning({0, a.high + b.high}) : Span();
     default:
       return {};
   }

@@ -55,8 +55,8 @@ void write_short_rows(KernelFile& file, const Fusion& fusion) {
   TeamPlan plan = plan_for(file, fusion, fusion.scan.has_value());
   const int width = plan.vectors.width;
   const double length = file.at_target(row_length(fusion));
-  const Term lanes =
-      file.tune("LANES", nearest_choices({1, 2, 4, 8, 16, 32}, length / width / 2, length > 128.0 * width ? 1 : 3));
+  const Choices counts = fusion.look_back ? Choices{32} : Choices{1, 2, 4, 8, 16, 32};
+  const Term lanes = file.tune("LANES", nearest_choices(counts, length / width / 2, length > 128.0 * width ? 1 : 3));
   const Term block = file.tune("BLOCK", {128, 256});
   plan.held = fusion.scan ? 0 : file.tune("HELD", held_choices(fusion, width, length / file.at_target(lanes)));
   plan.unroll = fusion.scan ? file.tune("UNROLL", {4, 2, 8}) : 2;
@@ -107,7 +107,7 @@ void write_cuda_rows(KernelFile& file, const Fusion& fusion) {
   const double length = file.at_target(row_length(fusion));
   const double rows = file.at_target(fusion.row_count());
   const int width = plan_vectors(fusion, true).width;
-  if (length <= kLongestRowOfAWarp * width || (fusion.scan && rows >= 32.0 * file.target().processors))
+  if (length <= kLongestRowOfAWarp * width || fusion.look_back || (fusion.scan && rows >= 32.0 * file.target().processors))
     return write_short_rows(file, fusion);
   TeamPlan plan = plan_for(file, fusion, !fusion.team);
   const bool passes_again = fusion.passes().size() > 1 || !fusion.writes_of(false).empty();
@@ -146,7 +146,7 @@ void write_cuda_clusters(KernelFile& file, const Fusion& fusion) {
   plan.attributes = kernel_attributes(block) + fmt::format(" __cluster_dims__({})", to_string(blocks));
   plan.launch = launch_sizes(operate(Operation::max, {fusion.row_count(), 1}) * blocks,
                              threads_for(fusion, block, plan.held, blocks));
-  file.add_line("arch sm_90+");
+  file.need_architecture("sm_90+");
   write_team(file, fusion, plan);
 }
 

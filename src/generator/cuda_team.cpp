@@ -24,6 +24,7 @@ class TeamWriter {
         stores_(plan_.vectors.width > 1 && file.is_tuned && !fusion.writes_of(false).empty()
                     ? "<hone::Cache::" + file.tune_word("STORE", {"normal", "streaming"}) + ">"
                     : ""),
+        ahead_(fusion.team && fusion.rows.size() == 1 ? file.tune("AHEAD", {1, 2, 0}) : 0),
         context_(file.new_context()),
         function_(context_),
         row_loop_(function_.inner()),
@@ -40,6 +41,7 @@ class TeamWriter {
       write_elements(leader, writes);
       body_.nest(fmt::format("if ({}.rank() == 0)", team_), leader);
     }
+    if (fusion_.look_back) look_back(*fusion_.look_back);
     if (fusion_.scan) {
       scan(*fusion_.scan);
     } else if (!fusion_.writes_of(false).empty()) {
@@ -135,6 +137,14 @@ class TeamWriter {
                        block.tensor(read->name), offset);
   }
 
+  void prefetch(CodeBlock& block, const Term& read) {
+    const Term& row = fusion_.rows[0];
+    const Term later = labelled(row + ahead_ * fusion_.team_count(), "later");
+    const std::string offset = block.code(substituted(by_flat_index(read[0]), {row}, {later}));
+    block.line("if ({} && {}) hone::prefetch(&{}[{}]);", to_string(ahead_), block.code(is_below(later, row.extent())),
+               block.tensor(read->name), offset);
+  }
+
   bool is_loaded(const Term& read) const { return contains(has_vectors() ? plan_.vectors.accesses : streamed_, read); }
 
   /// What only the writes need is read when they are made.
@@ -144,6 +154,7 @@ class TeamWriter {
       if (!is_loaded(read) || !contains(streamed_, read) || held_.size() == kMostHeldReads) continue;
       CodeBlock block = body_.inner();
       locate(block, {by_flat_index(read[0])});
+      if (ahead_ != 0) prefetch(block, read);
       block.line("return {};", load(block, read));
       held_[read] = body_.claim(stem_of(read->name) + "_held");
       body_.nest(fmt::format("const auto {} = {}.hold([&](auto {})", held_[read], row_, at_), block, ");");
@@ -274,6 +285,20 @@ class TeamWriter {
     return each;
   }
 
+  void look_back(const LookBack& posted) {
+    const RowScan& scan = *fusion_.scan;
+    const Strings arguments = {team_,
+                               body_.tensor(posted.posts),
+                               body_.code(*fusion_.chunk),
+                               body_.code(fusion_.reductions[0].result),
+                               function_object_of(scan.reducer),
+                               body_.code(scan.identity())};
+    body_.line("const {} {} = hone::look_back({});", body_.type_of(posted.before), body_.declare(posted.before),
+               join(arguments));
+    file_.add_header("hone/look_back.cuh");
+    file_.add_zeroing(posted.posts);
+  }
+
   void scan(const RowScan& scan) {
     const std::string running = body_.claim(scan.result->name);
     const std::string terms = body_.claim("terms");
@@ -302,6 +327,8 @@ class TeamWriter {
   /// The template arguments of loads and stores.
   const std::string loads_;
   const std::string stores_;
+  /// A team with several rows prefetches the one that it will take so many turns later.
+  const Term ahead_;
   CodeContext context_;
   CodeBlock function_;
   CodeBlock row_loop_;

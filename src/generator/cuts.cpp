@@ -90,7 +90,7 @@ class Cutter {
   Cut finish() && {
     remove_unread_scratch();
     for (Growing& one : growing_) {
-      for (const Fusion& fusion : one.chunk_size ? split_rows(one.fusion, *one.chunk_size, rules_.real, cut_.scratch)
+      for (const Fusion& fusion : one.chunk_size ? split_rows(one.fusion, *one.chunk_size, rules_, cut_.scratch)
                                                  : std::vector{one.fusion})
         cut_.fusions.push_back(with_split_indices(fusion, one.originals));
     }

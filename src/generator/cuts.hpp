@@ -27,6 +27,8 @@ struct CutRules {
   bool has_pieces = true;
   /// Whether each product starts a fusion of its own.
   bool isolates_products = false;
+  /// Whether the chunks of a scan may wait for each other, which saves two launches and a read.
+  bool looks_back = false;
   /// The sizes at the target.
   Scope sizes;
   /// For a reduction or a scan whose rows are to be split, the size of their chunks. It is asked once for each.

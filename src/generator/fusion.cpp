@@ -64,6 +64,12 @@ std::vector<TensorWrite> Fusion::writes_of(bool per_row) const {
   return some;
 }
 
+Strings Fusion::written() const {
+  Strings tensors = look_back ? Strings{look_back->posts} : Strings();
+  for (const TensorWrite& write : writes) tensors.push_back(write.tensor);
+  return tensors;
+}
+
 Terms Fusion::accesses() const {
   Terms found = parts_of(terms(), Operation::subscript);
   for (const TensorWrite& write : writes) add_once(found, element_of(write.tensor, write.type, {write.offset}));

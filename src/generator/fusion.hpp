@@ -28,6 +28,13 @@ struct RowScan {
   Term identity() const { return kind().identity(value->kind); }
 };
 
+/// The chunks of a scan tell each other their totals, through the scratch tensor `posts`.
+struct LookBack {
+  std::string posts;
+  /// Stands for what the earlier chunks combine to.
+  Term before;
+};
+
 struct TensorWrite {
   std::string tensor;
   Type type = Type::f32;
@@ -51,6 +58,8 @@ struct Fusion {
   /// If rows are split, this one of `rows` counts their chunks, and a row has only the columns of one chunk.
   std::optional<Term> chunk;
   Term chunk_size;
+  /// With it, the only reduction is the chunk's total.
+  std::optional<LookBack> look_back;
 
   /// If it also sums down its columns, a few teams of threads take all the rows in turn. This index counts them.
   std::optional<Term> team;
@@ -67,6 +76,9 @@ struct Fusion {
   /// Its reductions, in groups that each need only the results of earlier groups.
   std::vector<std::vector<RowReduction>> passes() const;
   std::vector<TensorWrite> writes_of(bool per_row) const;
+
+  /// The tensors that it changes.
+  Strings written() const;
 
   /// The elements that it reads and writes at each column, outside any serial reduction.
   Terms accesses() const;

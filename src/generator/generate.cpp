@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "generator/algebra.hpp"
+#include "generator/cuda_product.hpp"
 #include "generator/graph.hpp"
 #include "generator/layout.hpp"
 #include "generator/product.hpp"
 #include "generator/schedules.hpp"
+#include "generator/split.hpp"
 #include "task/catalog.hpp"
 #include "task/task_formula.hpp"
 
@@ -15,6 +17,9 @@ namespace {
 
 /// A fusion that moves a smaller share of what the largest does is not tuned.
 constexpr double kLeastTunedShare = 0.02;
+
+/// Beyond so many multiply-adds for each row of its larger operand, plain loops are no rival on a GPU.
+constexpr double kWidestDirectProduct = 512;
 
 /// One way to cut and schedule a formula. Those that come to the same kernel as an earlier one are dropped.
 struct Recipe {
@@ -35,6 +40,9 @@ struct Recipe {
   bool has_buffers = false;
   bool packs_products = true;
   bool has_algebra = false;
+  bool looks_back = false;
+  /// It takes this schedule for a product, wherever that is worth trying.
+  std::optional<ProductSchedule> product_schedule;
 };
 
 const std::vector<Recipe> kRecipes = {
@@ -55,6 +63,11 @@ const std::vector<Recipe> kRecipes = {
      .language = Language::cpp,
      .has_buffers = true},
     {.name = "split", .idea = "Long rows are reduced in chunks, which are then merged.", .splits = true},
+    {.name = "look_back",
+     .idea = "The chunks of a scan pass their totals on within one launch.",
+     .language = Language::cuda,
+     .splits = true,
+     .looks_back = true},
     {.name = "persistent",
      .idea = "Threads keep to their columns from row to row, and sum down them on the way.",
      .sums_down_columns = true},
@@ -65,10 +78,15 @@ const std::vector<Recipe> kRecipes = {
      .has_clusters = true},
     {.name = "strips", .idea = "Windows slide down through registers.", .language = Language::cuda, .has_strips = true},
     {.name = "tiles", .idea = "Transposed reads go tile by tile.", .has_tiles = true},
-    {.name = "direct",
-     .idea = "Products are plain loops, which suits thin ones.",
-     .language = Language::cpp,
-     .packs_products = false},
+    {.name = "packed",
+     .idea = "Both operands of a product are packed for the tensor cores.",
+     .language = Language::cuda,
+     .product_schedule = ProductSchedule::packed},
+    {.name = "gathered",
+     .idea = "The larger operand of a product goes straight into registers.",
+     .language = Language::cuda,
+     .product_schedule = ProductSchedule::gathered},
+    {.name = "direct", .idea = "Products are plain loops, which suits thin ones.", .packs_products = false},
     {.name = "algebra", .idea = "A sum of a product's results is taken of one operand instead.", .has_algebra = true},
 };
 
@@ -84,6 +102,9 @@ class Generation {
         is_gpu_(target.language == Language::cuda),
         ignores_sizes_(ignores_sizes) {}
 
+  /// Whether it gave the tensor cores a product that plain loops would take far longer over.
+  bool has_wide_product() const { return has_wide_product_; }
+
   KernelFile& write(std::vector<Assignment> lines) {
     if (recipe_.has_algebra) lines = with_sums_before_products(with_pointwise_inlined(lines));
     file_.is_tuned = recipe_.fuses;
@@ -91,6 +112,7 @@ class Generation {
                          recipe_.fuses,
                          recipe_.fuses && recipe_.has_pieces,
                          packs_products(),
+                         recipe_.looks_back,
                          file_.sizes(),
                          [&](const Fusion& fusion) { return chunk_size(fusion); },
                          [&](const Fusion& fusion) { return team_count(fusion); }};
@@ -102,14 +124,29 @@ class Generation {
       if (is_gpu_ && !recipe_.has_pieces) fusion = with_guarded_reads(fusion);
       if (is_gpu_ && recipe_.runs_exps) fusion = with_running_exps(fusion);
       file_.is_tuned = recipe_.fuses && elements_of(fusion) >= kLeastTunedShare * most;
-      schedule_for(fusion)(file_, fusion);
+      write_fusion(fusion);
     }
     return file_;
   }
 
  private:
   double processors() const { return file_.target().processors; }
-  bool packs_products() const { return recipe_.packs_products && !is_gpu_; }
+  bool packs_products() const { return recipe_.packs_products && (!is_gpu_ || has_tensor_cores(file_)); }
+
+  void write_fusion(const Fusion& fusion) {
+    const std::optional<Product> product = packs_products() ? product_in(fusion) : std::nullopt;
+    if (!product) return schedule_for(fusion)(file_, fusion);
+    if (!is_gpu_) return write_cpu_product(file_, fusion);
+    const auto count = [&](const Terms& indices) { return file_.at_target(count_of_all(indices)); };
+    has_wide_product_ |= std::min(count(product->rows), count(product->columns)) * count(product->depth) > kWidestDirectProduct &&
+                         std::min(count(product->rows), count(product->columns)) > 4;
+    const std::vector<ProductSchedule> schedules = schedules_for(file_, *product, ignores_sizes_);
+    const ProductSchedule preferred = recipe_.product_schedule.value_or(schedules[0]);
+    const std::optional<Fusion> merge = write_cuda_product(
+        file_, fusion, contains(schedules, preferred) ? preferred : schedules[0], ignores_sizes_ && recipe_.splits);
+    file_.is_tuned = false;
+    if (merge) write_cuda_vectors(file_, *merge);
+  }
 
   /// With those of its windows.
   double elements_of(const Fusion& fusion) const {
@@ -120,9 +157,7 @@ class Generation {
            (fusion.chunk ? file_.at_target(fusion.chunk->extent()) : 1);
   }
 
-  bool can_use_clusters() const {
-    return is_gpu_ && recipe_.has_clusters && std::atoi(file_.target().architecture.c_str() + 3) >= 90;
-  }
+  bool can_use_clusters() const { return recipe_.has_clusters && file_.generation() >= 90; }
 
   std::optional<Term> chunk_size(const Fusion& fusion) {
     const double rows = file_.at_target(fusion.row_count());
@@ -146,6 +181,7 @@ class Generation {
           nearest_choices({32, 64, 128, 256, 512, 1024, 4096},
                           std::max(rows * columns / (is_gpu_ ? 4 * rows_each : 4096) / processors(), 32.0), 3));
     if (!is_gpu_) return 32768;
+    if (recipe_.looks_back && can_look_back(fusion)) return file_.tune("CHUNK", {1024, 2048, 512, 4096});
     const double wanted = std::min(rows * columns / (8 * processors()), 8192.0);
     return file_.tune("CHUNK", nearest_choices({2048, 4096, 8192, 16384, 32768, 65536}, wanted, 4));
   }
@@ -163,7 +199,6 @@ class Generation {
   }
 
   Schedule schedule_for(const Fusion& fusion) const {
-    if (packs_products() && product_in(fusion)) return write_cpu_product;
     if (fusion.is_pointwise()) {
       if (recipe_.has_tiles && transposition_in(fusion)) return is_gpu_ ? write_cuda_tiles : write_cpu_tiles;
       if (recipe_.has_strips && is_gpu_ && fusion.columns.size() > 1 && has_windows(fusion)) return write_cuda_strips;
@@ -181,6 +216,7 @@ class Generation {
   KernelFile file_;
   const bool is_gpu_;
   const bool ignores_sizes_;
+  bool has_wide_product_ = false;
 };
 
 }  // namespace
@@ -190,12 +226,15 @@ std::vector<GeneratedKernel> generate_kernels(const Task& task, const GeneratorT
   const std::vector<Assignment> lines = needed_assignments(formula);
   std::vector<GeneratedKernel> kernels;
   Strings texts;
+  bool has_wide_product = false;
   const bool has_start = task.kernel_reference || !own_kernel_files(task).empty();
   for (const Recipe& recipe : kRecipes) {
     if (recipe.language.value_or(target.language) != target.language) continue;
     if (!recipe.fuses && has_start && !every_schedule) continue;
+    if (recipe.fuses && !recipe.packs_products && has_wide_product && !every_schedule) continue;
     Generation generation(task, formula, target, recipe, every_schedule);
     const KernelFile& file = generation.write(lines);
+    has_wide_product = has_wide_product || generation.has_wide_product();
     if (contains(texts, file.text(""))) continue;
     texts.push_back(file.text(""));
     const std::string steps = count_of(file.comments().size(), target.language == Language::cuda ? "kernel" : "loop");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "formula/simplify.hpp"
 #include "formula/sizes.hpp"
@@ -48,7 +49,7 @@ Choices nearest_choices(Choices values, double wanted, std::size_t count) {
 std::string comment_lines(const std::string& text) { return wrapped("//", words(text), "", "//") + '\n'; }
 
 KernelFile::KernelFile(const Task& task, const Formula& formula, const GeneratorTarget& target)
-    : target_(target), sizes_(task.scope_at(target.shape)) {
+    : target_(target), precision_(task.precision), sizes_(task.scope_at(target.shape)) {
   const auto is_f64 = [](const Argument& argument) { return argument.type == Type::f64; };
   if (task.precision == "f64" || std::ranges::any_of(task.tensors(), is_f64)) real_ = Type::f64;
   context_.real = c_name(real_);
@@ -67,6 +68,10 @@ KernelFile::KernelFile(const Task& task, const Formula& formula, const Generator
   for (const FunctionParameter& parameter : parameters_) context_.reserved.insert(parameter.name);
   for (const auto& [alias, type] : task.types) add_line(fmt::format("require sizeof({}) == {}", alias, size_of(type)));
   for (const Expression& requirement : formula.requirements) add_line("require " + requirement.text());
+}
+
+int KernelFile::generation() const {
+  return target_.language == Language::cuda ? std::atoi(target_.architecture.c_str() + std::strlen("sm_")) : 0;
 }
 
 double KernelFile::at_target(const Term& size) const { return value_at(size, sizes_); }
@@ -102,6 +107,12 @@ void KernelFile::add_scratch(const ScratchTensor& tensor) {
                        to_string(simplified(operate(Operation::max, {tensor.count, 1})))));
 }
 
+std::string KernelFile::add_own_scratch(const std::string& stem, Type type, const Term& count) {
+  const std::string name = fmt::format("{}#{}", stem, parameters_.size());
+  add_scratch({name, type, simplified(count)});
+  return name;
+}
+
 std::string KernelFile::type_name(Type type) {
   if (!is_floating(type) || size_of(type) >= 4) return type == Type::boolean ? "bool" : c_name(type);
   narrow_types_.insert(type);
@@ -116,26 +127,73 @@ std::string KernelFile::declaration(const FunctionParameter& parameter, const St
   return fmt::format("{}{}* __restrict__ {}", contains(written, parameter.name) ? "" : "const ", parameter.type, name);
 }
 
-void KernelFile::add_function(const Fusion& fusion, const std::string& comment, const std::string& attributes,
-                              const CodeContext& context, const CodeBlock& body, const std::string& launch) {
-  Strings written;
-  for (const TensorWrite& write : fusion.writes) written.push_back(write.tensor);
+std::vector<KernelFile::FunctionParameter> KernelFile::parameters_of(const CodeContext& context) const {
+  std::vector<FunctionParameter> used = parameters_;
+  std::erase_if(used, [&](const FunctionParameter& parameter) { return !context.used.contains(parameter.name); });
+  return used;
+}
+
+void KernelFile::add_text(const std::string& comment, const std::string& start, const Strings& declarations,
+                          const CodeBlock& body) {
+  functions_ +=
+      fmt::format("\n{}{}) {{\n{}}}\n", comment_lines(comment), wrapped(start, declarations, ",", "    "), body.text());
+}
+
+void KernelFile::add_types_of(const Terms& terms) {
+  for (const Term& conversion : parts_of(terms, Operation::convert)) type_name(conversion->type);
+}
+
+MapParameter KernelFile::add_map(const std::string& tensor, const Terms& extents, const Term& height) {
+  const std::string operand = find_named(parameters_, tensor)->operand;
+  const std::string name = claim_name(operand + "_map", context_.reserved);
+  Strings sizes;
+  for (const Term& extent : extents) sizes.push_back(to_string(extent));
+  add_line(fmt::format("map {} = {}[{}] in tiles of [{}, 64]", name, operand, join(sizes), to_string(height)));
+  return {fmt::format("hone::tile::Map<{}, 3>", to_string(height)), name};
+}
+
+void KernelFile::add_function(const FunctionHead& head, const CodeContext& context, const CodeBlock& body) {
   Strings declarations;
   Strings operands;
-  for (const FunctionParameter& parameter : parameters_) {
-    if (!context.used.contains(parameter.name)) continue;
-    declarations.push_back(declaration(parameter, written));
-    operands.push_back(launch.empty() ? context_.renamed.at(parameter.name) : parameter.operand);
+  for (const MapParameter& map : head.maps) {
+    declarations.push_back(fmt::format("const __grid_constant__ {} {}", map.type, map.name));
+    operands.push_back(map.name);
   }
-  for (const Term& conversion : parts_of(fusion.terms(), Operation::convert)) type_name(conversion->type);
+  for (const FunctionParameter& parameter : parameters_of(context)) {
+    declarations.push_back(declaration(parameter, head.written));
+    operands.push_back(head.launch.empty() ? context_.renamed.at(parameter.name) : parameter.operand);
+  }
   used_.insert(context.used.begin(), context.used.end());
-  append(written_, written);
-  const std::string name = claim_name("compute_" + context_.renamed.at(written.back()), context_.reserved);
-  comments_.push_back(comment);
-  functions_ += fmt::format("\n{}{}) {{\n{}}}\n", comment_lines(comment),
-                            wrapped(fmt::format("{} {}(", attributes, name), declarations, ",", "    "), body.text());
-  steps_.push_back(launch.empty() ? fmt::format("{}({})", name, join(operands))
-                                  : fmt::format("launch {}<<<{}>>>({})", name, launch, join(operands)));
+  append(written_, head.written);
+  const std::string name = claim_name(head.stem + '_' + context_.renamed.at(head.written.back()), context_.reserved);
+  comments_.push_back(head.comment);
+  add_text(head.comment, fmt::format("{} {}(", head.attributes, name), declarations, body);
+  steps_.push_back(head.launch.empty() ? fmt::format("{}({})", name, join(operands))
+                                       : fmt::format("launch {}<<<{}>>>({})", name, head.launch, join(operands)));
+}
+
+void KernelFile::add_function(const Fusion& fusion, const std::string& comment, const std::string& attributes,
+                              const CodeContext& context, const CodeBlock& body, const std::string& launch) {
+  add_types_of(fusion.terms());
+  add_function({"compute", comment, attributes, fusion.written(), launch}, context, body);
+}
+
+DeviceFunction KernelFile::add_device_function(const std::string& stem, const std::string& comment,
+                                               const CodeContext& context, const CodeBlock& body) {
+  DeviceFunction function{claim_name(stem, context_.reserved)};
+  Strings declarations;
+  for (const FunctionParameter& parameter : parameters_of(context)) {
+    declarations.push_back(declaration(parameter, {}));
+    function.parameters.push_back(parameter.name);
+  }
+  add_text(comment, fmt::format("__device__ __forceinline__ auto {}(", function.name), declarations, body);
+  return function;
+}
+
+std::string DeviceFunction::call_in(CodeBlock& block) const {
+  Strings arguments;
+  for (const std::string& parameter : parameters) arguments.push_back(block.tensor(parameter));
+  return fmt::format("{}({})", name, join(arguments));
 }
 
 std::string KernelFile::entry() const {
@@ -161,6 +219,7 @@ std::string KernelFile::text(const std::string& idea) const {
       {Type::e5m2, {"cuda_fp8.h", "__nv_fp8_e5m2"}}};
   const bool is_cuda = target_.language == Language::cuda;
   std::string text = comment_lines(idea + " Generated by hone from the task's formula.") + "//\n";
+  if (!architecture_.empty()) text += "// hone: arch " + architecture_ + '\n';
   for (const std::string& line : lines_) text += "// hone: " + line + '\n';
   for (const std::string& step : is_cuda ? steps_ : Strings()) text += "// hone: " + step + '\n';
   Strings headers;
@@ -172,7 +231,7 @@ std::string KernelFile::text(const std::string& idea) const {
   }
   append(headers, headers_);
   for (const std::string& header : headers) text += fmt::format("#include <{}>\n", header);
-  return text + "\nnamespace math = hone::math;\n" + aliases + functions_ + (is_cuda ? "" : entry());
+  return text + '\n' + join(aliases_, "\n") + '\n' + aliases + functions_ + (is_cuda ? "" : entry());
 }
 
 }  // namespace hone

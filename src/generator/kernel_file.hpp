@@ -12,6 +12,31 @@ using Choices = std::vector<std::int64_t>;
 /// The `count` of `values` that are nearest to `wanted` in ratio, the nearest first.
 Choices nearest_choices(Choices values, double wanted, std::size_t count);
 
+/// A tensor map, as a kernel's parameter.
+struct MapParameter {
+  std::string type;
+  std::string name;
+};
+
+struct FunctionHead {
+  std::string stem;
+  std::string comment;
+  std::string attributes;
+  /// The tensors that it changes.
+  Strings written;
+  /// What goes between `<<<` and `>>>`. Without it, the function is called.
+  std::string launch;
+  std::vector<MapParameter> maps;
+};
+
+struct DeviceFunction {
+  std::string name;
+  /// The tensors and numbers that it takes.
+  Strings parameters;
+
+  std::string call_in(CodeBlock& block) const;
+};
+
 /// The text of a generated kernel as it grows: its `hone:` lines and its functions.
 class KernelFile {
  public:
@@ -21,6 +46,12 @@ class KernelFile {
 
   /// f32 or f64.
   Type real() const { return real_; }
+
+  /// The coarsest format that the task allows for intermediate values.
+  const std::string& precision() const { return precision_; }
+
+  /// 90 for sm_90, and 0 for a CPU.
+  int generation() const;
 
   /// The sizes at the target, with each tuned macro at its default.
   const Scope& sizes() const { return sizes_; }
@@ -37,14 +68,38 @@ class KernelFile {
   /// Adds a `hone:` line that is no step.
   void add_line(const std::string& line) { add_once(lines_, line); }
   void add_header(const std::string& header) { add_once(headers_, header); }
+  void add_alias(const std::string& declaration) { add_once(aliases_, declaration); }
+
+  /// Of all that are needed, the `arch` line names the latest.
+  void need_architecture(const std::string& name) { architecture_ = std::max(architecture_, name); }
+
   void add_scratch(const ScratchTensor& tensor);
+
+  /// For a schedule's own use. Returns the tensor's name in terms.
+  std::string add_own_scratch(const std::string& stem, Type type, const Term& count);
 
   /// For the body of the next function. Its macros must have been made.
   CodeContext new_context() const;
 
-  /// Adds the function that does a fusion's work, and its launch or call. `launch` goes between `<<<` and `>>>`.
+  /// Adds a step that fills a scratch tensor with zeros.
+  void add_zeroing(const std::string& tensor) { steps_.push_back("zero " + context_.renamed.at(tensor)); }
+
+  /// Adds a `map` line for tiles of `height` rows, of a tensor that is seen as a stack of matrices.
+  MapParameter add_map(const std::string& tensor, const Terms& extents, const Term& height);
+
+  /// Adds a function, and its launch or call.
+  void add_function(const FunctionHead& head, const CodeContext& context, const CodeBlock& body);
+
+  /// The same for the one that does a fusion's work.
   void add_function(const Fusion& fusion, const std::string& comment, const std::string& attributes,
                     const CodeContext& context, const CodeBlock& body, const std::string& launch = "");
+
+  /// Adds a device function that only others call.
+  DeviceFunction add_device_function(const std::string& stem, const std::string& comment, const CodeContext& context,
+                                     const CodeBlock& body);
+
+  /// Declares the narrow types to which terms convert.
+  void add_types_of(const Terms& terms);
 
   /// What its functions do, a sentence for each.
   const Strings& comments() const { return comments_; }
@@ -61,10 +116,15 @@ class KernelFile {
 
   std::string type_name(Type type);
   std::string declaration(const FunctionParameter& parameter, const Strings& written) const;
+  std::vector<FunctionParameter> parameters_of(const CodeContext& context) const;
+  void add_text(const std::string& comment, const std::string& start, const Strings& declarations,
+                const CodeBlock& body);
   std::string entry() const;
 
   const GeneratorTarget& target_;
   Type real_ = Type::f32;
+  std::string precision_;
+  std::string architecture_;
   Scope sizes_;
   CodeContext context_;
   std::vector<FunctionParameter> parameters_;
@@ -74,6 +134,7 @@ class KernelFile {
   Strings lines_;
   Strings steps_;
   Strings headers_;
+  Strings aliases_ = {"namespace math = hone::math;"};
   Strings comments_;
   std::string functions_;
 };

@@ -67,4 +67,26 @@ std::optional<Product> product_in(const Fusion& fusion) {
   return fusion.is_pointwise() && products.size() == 1 ? std::optional(products[0]) : std::nullopt;
 }
 
+Term count_of_all(const Terms& indices) { return simplified(product_of(extents_of(indices))); }
+
+Terms merge_indices(Fusion& work, const Terms& indices) {
+  work.columns = {index_variable("i#" + (indices.empty() ? "" : indices[0]->name), count_of_all(indices))};
+  Terms values = subscripts_at(work.columns[0], extents_of(indices));
+  work.transform([&](const Term& term) { return simplified(substituted(term, indices, values)); });
+  work = with_split_indices(work, indices);
+  return work.columns;
+}
+
+bool is_contiguous_along(const Term& operand, const Terms& indices) {
+  const auto last =
+      std::ranges::find_if(indices.rbegin(), indices.rend(), [](const Term& one) { return one.extent() != 1; });
+  return last != indices.rend() &&
+         std::ranges::any_of(parts_of({operand}, Operation::subscript),
+                             [&](const Term& read) { return stride_of(read[0], *last) == Term(1); });
+}
+
+bool Product::has_windows() const {
+  return std::ranges::count_if(depth, [](const Term& index) { return index.extent() != 1; }) > 1;
+}
+
 }  // namespace hone

@@ -14,6 +14,9 @@ struct Product {
   Terms rows;
   Terms columns;
   Terms depth;
+
+  /// Whether it sums over several indices, as a convolution does.
+  bool has_windows() const;
 };
 
 /// Whether a value, whose free indices are those, holds such a sum.
@@ -24,5 +27,13 @@ std::optional<Product> product_in(const Fusion& fusion);
 
 /// The factors of a term that is no multiplication are the term itself.
 Terms factors_of(const Term& term);
+
+Term count_of_all(const Terms& indices);
+
+/// Gives `work` the fewest indices that can stand for those, and returns them.
+Terms merge_indices(Fusion& work, const Terms& indices);
+
+/// Whether the elements that an operand reads lie side by side along the last of those indices.
+bool is_contiguous_along(const Term& operand, const Terms& indices);
 
 }  // namespace hone

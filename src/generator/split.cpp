@@ -72,17 +72,34 @@ class RowSplitter {
     const Term neighbour = whole.is_reversed ? chunk + 1 : chunk - 1;
     const Term exists = whole.is_reversed ? is_below(neighbour, chunk.extent()) : is_below(0, chunk);
     last.scan = whole;
-    // It is added last, since a large sum would absorb small terms one by one.
     const Term before =
         labelled(chosen(exists, substituted(running, {chunk}, {clamped(neighbour, chunk.extent())}), whole.identity()),
                  "before");
-    last.writes = whole_.writes;
-    for (TensorWrite& write : last.writes)
-      write.value = substituted(write.value, {whole.result}, {operate(whole.kind().operation, {before, whole.result})});
+    last.writes = writes_after(before);
     return {chunks_, merge_, last};
   }
 
+  /// The same in one fusion.
+  Fusion scan_with_look_back() {
+    const RowScan& whole = *(chunks_.scan = whole_.scan);
+    in_chunk({whole.result, whole.reducer, whole.value});
+    chunks_.look_back = {"posts_" + whole.result->name, result_variable("before#", whole.result)};
+    chunks_.writes = writes_after(chunks_.look_back->before);
+    const int words = whole.value->kind == ValueKind::real ? size_of(real_) / 4 : 2;
+    scratch_.push_back({chunks_.look_back->posts, Type::u64, simplified(chunks_.row_count() * words)});
+    return chunks_;
+  }
+
  private:
+  /// A scan's writes, for a chunk. What comes before it is added last, since a large sum would absorb small terms.
+  std::vector<TensorWrite> writes_after(const Term& before) const {
+    const RowScan& scan = *whole_.scan;
+    std::vector<TensorWrite> writes = whole_.writes;
+    for (TensorWrite& write : writes)
+      write.value = substituted(write.value, {scan.result}, {operate(scan.kind().operation, {before, scan.result})});
+    return writes;
+  }
+
   /// The same reduction over one chunk. One that is there already is used again.
   RowReduction in_chunk(RowReduction reduction) {
     for (const RowReduction& other : chunks_.reductions) {
@@ -143,9 +160,15 @@ bool can_be_split(const Fusion& fusion, const std::string& reducer, const Tensor
   return !depends_on_any(write.value, results_of(fusion)) || centred_sum(fusion, reducer, write.value);
 }
 
-std::vector<Fusion> split_rows(const Fusion& whole, const Term& size, Type real, std::vector<ScratchTensor>& scratch) {
-  RowSplitter splitter(whole, size, real, scratch);
+std::vector<Fusion> split_rows(const Fusion& whole, const Term& size, const CutRules& rules,
+                               std::vector<ScratchTensor>& scratch) {
+  RowSplitter splitter(whole, size, rules.real, scratch);
+  if (rules.looks_back && can_look_back(with_split_indices(whole, {}))) return {splitter.scan_with_look_back()};
   return whole.scan ? splitter.scan() : splitter.reductions();
+}
+
+bool can_look_back(const Fusion& fusion) {
+  return fusion.scan && !fusion.scan->is_reversed && !runs_down_columns(fusion);
 }
 
 }  // namespace hone

@@ -10,6 +10,10 @@ namespace hone {
 bool can_be_split(const Fusion& fusion, const std::string& reducer, const TensorWrite& write);
 
 /// The fusions that do its work in chunks of `size` columns. It adds the scratch through which they talk.
-std::vector<Fusion> split_rows(const Fusion& whole, const Term& size, Type real, std::vector<ScratchTensor>& scratch);
+std::vector<Fusion> split_rows(const Fusion& whole, const Term& size, const CutRules& rules,
+                               std::vector<ScratchTensor>& scratch);
+
+/// Whether it is a scan whose chunks, in the order of their threads, need only earlier ones.
+bool can_look_back(const Fusion& fusion);
 
 }  // namespace hone

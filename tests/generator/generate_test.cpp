@@ -77,7 +77,7 @@ TEST_F(Generating, ASumDownTheColumnsSharesTheRowsRead) {
   const std::string source = cuda_kernel(
       task_with(R"("out f32 y[cols]")", "m[r] = max(c: x[r, c])\ny[c] = sum(r: x[r, c] / m[r])"), "persistent.cu");
   EXPECT_EQ(launches_in(source), 2) << source;
-  EXPECT_EQ(source.find("x[", source.find("__global__")), source.rfind("x[")) << source;
+  EXPECT_EQ(source.find("(at, &x["), source.rfind("(at, &x[")) << source;
 }
 
 TEST_F(Generating, AScanThatIsReadBackwardsIsOneLaunch) {
@@ -169,7 +169,7 @@ TEST_F(Generating, TheCommandWritesCudaWithoutAGpu) {
               ElementsAre("generated/fused.cu", "generated/online.cu", "generated/split.cu", "generated/clusters.cu"));
   EXPECT_THAT(read("generated/online.cu"), HasSubstr("RunningExps"));
   EXPECT_THAT(hone({"generate", "cross_entropy", "--arch", "sm_80"}).out, Not(HasSubstr("clusters")));
-  EXPECT_THAT(hone({"generate", "sgemm"}).err, HasSubstr("the task has no formula"));
+  EXPECT_THAT(hone({"generate", "top_k"}).err, HasSubstr("the task has no formula"));
 }
 
 TEST_F(Generating, ASearchGeneratesUnlessKernelsAreNamedOrItIsToldOtherwise) {

@@ -5,7 +5,6 @@
 #include "base/random.hpp"
 #include "evaluator/choices.hpp"
 #include "evaluator/evaluator.hpp"
-#include "kernel/params.hpp"
 #include "support/workspace.hpp"
 
 namespace hone {
@@ -13,14 +12,6 @@ namespace {
 
 class RandomFormulas : public testing::TestWithParam<int>, public Workspace {
  protected:
-  /// Random ones if they meet the kernel's `require` lines, and else its defaults.
-  static std::optional<Params> some_params(const Kernel& kernel, Random& random) {
-    Params params;
-    for (const Tunable& tunable : kernel.tunables) params.push_back({tunable.name, random.pick(tunable.values)});
-    return unmet_requirement(kernel.requirements, with_params({}, kernel, params)) == nullptr ? std::optional(params)
-                                                                                              : std::nullopt;
-  }
-
   void check(const std::string& backend, int count) {
     const DeviceInfo device = find_device(backend);
     Store store(path("store.sqlite"));
@@ -42,7 +33,7 @@ class RandomFormulas : public testing::TestWithParam<int>, public Workspace {
       if (!device.is_gpu) request.targets.resize(2);
       Random random(seed);
       for (const KernelRef& kernel : load_generated(*task, generate_kernels(*task, target, true), path("cache")))
-        request.candidates.push_back({kernel, some_params(*kernel, random)});
+        request.candidates.push_back({kernel, random_params(*kernel, random)});
       pending.emplace_back(fmt::format("seed {}:\n{}{}", seed, formula, toml.substr(0, toml.find("[inputs]"))),
                            evaluator.submit(request));
     }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/random.hpp"
 #include "base/text.hpp"
 
 namespace hone {
@@ -178,5 +177,12 @@ class FormulaDrawer {
 }  // namespace
 
 RandomTask random_task(std::uint64_t seed) { return FormulaDrawer(seed).draw(); }
+
+std::optional<Params> random_params(const Kernel& kernel, Random& random) {
+  Params params;
+  for (const Tunable& tunable : kernel.tunables) params.push_back({tunable.name, random.pick(tunable.values)});
+  return unmet_requirement(kernel.requirements, with_params({}, kernel, params)) == nullptr ? std::optional(params)
+                                                                                            : std::nullopt;
+}
 
 }  // namespace hone

@@ -4,6 +4,7 @@
 
 #include <hone/mma.cuh>
 #include <hone/pack.cuh>
+#include <hone/tile/formats.cuh>
 #include <hone/tile/registers.cuh>
 
 namespace hone::tile {
@@ -59,6 +60,24 @@ __device__ __forceinline__ void add_product(Floats<16, 16>& sums, const Bf16s<16
     const uint4 from_a = {a.words[i], a.words[i + 1], a.words[i + 2], a.words[i + 3]};
     mma_bf16(halves[0], from_a, {b.tile.words[i], b.tile.words[i + 2]});
     mma_bf16(halves[1], from_a, {b.tile.words[i + 1], b.tile.words[i + 3]});
+  }
+}
+
+/// Adds a b' to `sums`, for a panel of each operand in any format. The first kCols rows of `b` count.
+template <Format kFormat, int kCols, int kRows>
+__device__ __forceinline__ void add_panel(Floats<16, kCols>& sums, const Bf16s<16, kPanelCols>& a,
+                                          const Shared<kRows, kPanelCols>& b) {
+  using Panel = Panel<kFormat>;
+  auto& eighths = reinterpret_cast<float(&)[kCols / 8][4]>(sums.values);
+#pragma unroll
+  for (int col = 0; col < kCols; col += 16) {
+    Bf16s<16, kPanelCols> from_b;
+    load(from_b, b, col, 0);
+#pragma unroll
+    for (int i = 0; i < 2 * Panel::kMmas; ++i) {
+      const unsigned *left = a.words + 4 * Panel::left_step(i / 2), *right = from_b.words + 4 * Panel::right_step(i / 2);
+      mma<Panel::kType>(eighths[col / 8 + i % 2], {left[0], left[1], left[2], left[3]}, {right[i % 2], right[i % 2 + 2]});
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #ifndef HONE_TILE_WGMMA_CUH
 #define HONE_TILE_WGMMA_CUH
 
+#include <hone/tile/formats.cuh>
 #include <hone/tile/registers.cuh>
 #include <hone/tile/wgmma_instruction.cuh>
 
@@ -80,8 +81,25 @@ __device__ __forceinline__ void start_product(Floats<kRows, kCols>& sums, Left& 
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
   for (int depth = 0; depth < Left::kCols; depth += detail::kDepthStep) {
-    detail::wgmma<kCols, detail::kIsBf16s<Left>, detail::kIsShared<Right>>(
+    detail::wgmma<MmaType::bf16, kCols, detail::kIsBf16s<Left>, detail::kIsShared<Right>>(
         sums.values, detail::left_at(a, depth), detail::right_at(b, depth), adds || depth > 0);
+  }
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+/// The same for a b', where each is a panel in any format. `sums` may be each warp's 16 rows, and then so is `a`.
+template <Format kFormat, int kRows, int kCols, class Left, int kRightRows>
+__device__ __forceinline__ void start_panel(Floats<kRows, kCols>& sums, Left& a, const Shared<kRightRows, kPanelCols>& b,
+                                            bool adds) {
+  using Panel = Panel<kFormat>;
+  detail::pin(sums);
+  if constexpr (detail::kIsBf16s<Left>) detail::pin(a);
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+#pragma unroll
+  for (int i = 0; i < Panel::kMmas; ++i) {
+    detail::wgmma<Panel::kType, kCols, detail::kIsBf16s<Left>, false>(
+        sums.values, detail::left_at(a, detail::kDepthStep * Panel::left_step(i)),
+        detail::descriptor(b, 0, detail::kDepthStep * Panel::right_step(i)), adds || i > 0);
   }
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }

@@ -1,0 +1,146 @@
+// How a product's sums leave the registers. Each warp passes its own through shared memory, so that neighbouring lanes
+// write neighbouring elements, and the epilogue's code is there only once.
+#ifndef HONE_TILE_EPILOGUE_CUH
+#define HONE_TILE_EPILOGUE_CUH
+
+#include <hone/tile/operand.cuh>
+#include <hone/tile/registers.cuh>
+
+namespace hone::tile {
+
+/// For each layer, left times the transpose of right. `finish(layer, fast)` returns the function that takes `(slow, sum)`
+/// for each element of a line. Here `fast` is the index that kFastest names, and `slow` the other.
+///
+/// The depth can be cut into `parts`, which different blocks sum (split-K). Part p then finishes layer l as
+/// `p * layers + l`. The ranges are for `split_f16`.
+template <Format kOperands, Fastest kResults, class Left, class Right, class Finish>
+struct Product {
+  static constexpr Format kFormat = kOperands;
+  static constexpr Fastest kFastest = kResults;
+
+  Left left;
+  Right right;
+  Finish finish;
+  int parts;
+  const RowRange *left_ranges, *right_ranges;
+
+  /// A layer, and the panels that one part of it sums.
+  struct Part {
+    int number, layer, begin, end;
+  };
+
+  __device__ __forceinline__ int part_count() const { return parts * left.layers; }
+
+  __device__ __forceinline__ Part part(int number) const {
+    const long panels = Panel<kFormat>::count(left.depth), index = number / left.layers;
+    return {number, number % left.layers, int(index * panels / parts), int((index + 1) * panels / parts)};
+  }
+
+  /// One element in plain f32, by the whole warp.
+  __device__ __forceinline__ float plain_sum(Part part, int row, int col) const {
+    const auto of_left = left.line(part.layer, row);
+    const auto of_right = right.line(part.layer, col);
+    const int end = min(long(part.end) * Panel<kFormat>::kDepth, long(left.depth));
+    float sum = 0;
+#pragma unroll 8
+    for (int depth = part.begin * Panel<kFormat>::kDepth + lane(); depth < end; depth += 32)
+      sum += of_left(left.column(depth)) * of_right(right.column(depth));
+    return warp_reduce(sum);
+  }
+};
+
+template <Format kFormat, Fastest kFastest, class Left, class Right, class Finish>
+__device__ __forceinline__ Product<kFormat, kFastest, Left, Right, Finish> product(Left left, Right right, Finish finish,
+                                                                                   int parts = 1,
+                                                                                   const void* left_ranges = nullptr,
+                                                                                   const void* right_ranges = nullptr) {
+  return {left, right, finish, parts, static_cast<const RowRange*>(left_ranges), static_cast<const RowRange*>(right_ranges)};
+}
+
+/// A warp's shared memory for kTiles accumulators of kCols columns, which lie one above another.
+template <Fastest kFastest, int kTiles, int kCols>
+class Staging {
+  static_assert(kTiles == 1 || kTiles == 2, "a warp has 16 or 32 rows");
+  static constexpr bool kByRows = kFastest == Fastest::row;
+  static constexpr int kWidth = kCols < 32 ? kCols : 32;
+  static constexpr int kFast = kByRows ? 16 * kTiles : kWidth, kSlow = kByRows ? kWidth : 16 * kTiles;
+  static constexpr int kLinesAtOnce = 32 / kFast;
+
+ public:
+  /// For the whole warp, whose first sum belongs at (row, col).
+  template <class Sums, class Product>
+  __device__ __forceinline__ void finish(const Sums* sums, const Product& product, typename Product::Part part, int row,
+                                         int col) {
+    if (row >= product.left.rows) return;
+#pragma unroll 1
+    for (int first = 0; first < kCols && col + first < product.right.rows; first += kWidth) {
+      __syncwarp();
+#pragma unroll
+      for (int each = 0; each < kCols; each += kWidth) {
+        if (each == first) put(sums, each);
+      }
+      __syncwarp();
+      const Window window = kByRows ? Window{row, col + first, product.left.rows, product.right.rows}
+                                    : Window{col + first, row, product.right.rows, product.left.rows};
+      if constexpr (Panel<Product::kFormat>::kIsSplit) repair(product, part, window);
+      if (window.fast + place() >= window.fast_end) continue;
+      const auto take = product.finish(part.number, window.fast + place());
+      const int lines = min(kSlow, window.slow_end - window.slow);
+#pragma unroll 8
+      for (int line = first_line(); line < lines; line += kLinesAtOnce) take(window.slow + line, values_[line][place()]);
+    }
+  }
+
+ private:
+  /// Where the staged sums start in the result, and where that ends.
+  struct Window {
+    int fast, slow, fast_end, slow_end;
+  };
+
+  __device__ __forceinline__ static int place() { return lane() % kFast; }
+  __device__ __forceinline__ static int first_line() { return lane() / kFast; }
+
+  template <class Sums>
+  __device__ __forceinline__ void put(const Sums* sums, int first) {
+#pragma unroll
+    for (int i = 0; i < kTiles * kWidth / 2; ++i) {
+      const int tile = i / (kWidth / 2), own = i % (kWidth / 2);
+      const int row = 16 * tile + lane() / 4 + 8 * Sums::half(own), col = Sums::col(own);
+      (kByRows ? values_[col][row] : values_[row][col]) = sums[tile].values[first / 2 + own];
+    }
+  }
+
+  /// Undoes the rows' scales, and computes again the rare sums that a split format cannot give.
+  template <class Product>
+  __device__ __forceinline__ void repair(const Product& product, typename Product::Part part, Window window) {
+    const RowRange* const of_fast = (kByRows ? product.left_ranges : product.right_ranges);
+    const RowRange* const of_slow = (kByRows ? product.right_ranges : product.left_ranges);
+    unsigned spoilt = 0;
+#pragma unroll
+    for (int i = 0; i < kSlow / kLinesAtOnce; ++i) {
+      const int line = first_line() + i * kLinesAtOnce, fast = window.fast + place(), slow = window.slow + line;
+      float& sum = values_[line][place()];
+      bool is_spoilt = !(fabsf(sum) < INFINITY);
+      if constexpr (Product::kFormat == Format::split_f16) {
+        const RowRange one = of_fast[long(part.layer) * window.fast_end + min(fast, window.fast_end - 1)];
+        const RowRange other = of_slow[long(part.layer) * window.slow_end + min(slow, window.slow_end - 1)];
+        is_spoilt = one.spoils(sum, other);
+        sum = one.unscaled(sum, other);
+      }
+      spoilt |= unsigned{is_spoilt && fast < window.fast_end && slow < window.slow_end} << i;
+    }
+    while (const unsigned lanes = __ballot_sync(~0u, spoilt != 0)) {
+      const int owner = __ffs(lanes) - 1, line = owner / kFast + (__ffs(shuffle(spoilt, owner)) - 1) * kLinesAtOnce;
+      const int fast = window.fast + owner % kFast, slow = window.slow + line;
+      const float sum = product.plain_sum(part, kByRows ? fast : slow, kByRows ? slow : fast);
+      if (lane() == owner) values_[line][place()] = sum, spoilt &= spoilt - 1;
+    }
+  }
+
+  /// The padding keeps `put` free of bank conflicts.
+  alignas(8) float values_[kSlow][kFast + (kByRows ? 4 : 8)];
+};
+
+}  // namespace hone::tile
+
+#endif

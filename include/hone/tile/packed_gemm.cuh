@@ -1,0 +1,92 @@
+// A whole GEMM for Hopper, of operands that lie in panels. It is the kernel that docs/tiles.md builds, for any format
+// and any epilogue.
+#ifndef HONE_TILE_PACKED_GEMM_CUH
+#define HONE_TILE_PACKED_GEMM_CUH
+
+#include <hone/tile/epilogue.cuh>
+#include <hone/tile/pipeline.cuh>
+#include <hone/tile/schedule.cuh>
+#include <hone/tile/tma.cuh>
+#include <hone/tile/wgmma.cuh>
+
+namespace hone::tile {
+namespace detail {
+
+template <int kCols>
+struct GemmStage {
+  Shared<128, kPanelCols> left;
+  Shared<kCols, kPanelCols> right;
+};
+
+/// The tensor cores truncate their sums. A split format would lose its digits to that, so it adds up its panels in f32.
+template <Format kFormat, int kCols, class Consumer>
+__device__ __forceinline__ void sum_panels(Floats<64, kCols>& sums, Consumer& inputs, int consumer, int panels) {
+  for (int panel = 0; panel < panels; ++panel) {
+    GemmStage<kCols>& stage = inputs.acquire();
+    if constexpr (Panel<kFormat>::kIsSplit) {
+      Floats<64, kCols> own;
+      start_panel<kFormat>(own, stage.left.template band<64>(consumer), stage.right, false);
+      wait_for_products(own);
+      inputs.release();
+      sums = map(Sum{}, sums, own);
+    } else {
+      start_panel<kFormat>(sums, stage.left.template band<64>(consumer), stage.right, true);
+      wait_for_products<1>();
+      if (panel > 0) inputs.release();
+    }
+  }
+  if constexpr (!Panel<kFormat>::kIsSplit) {
+    wait_for_products(sums);
+    if (panels > 0) inputs.release();
+  }
+}
+
+}  // namespace detail
+
+/// The body of a persistent kernel with `__launch_bounds__(384, 1)`, clusters of kBlocks and 227 KB of shared memory.
+/// A block takes tiles of 128 x kCols. The maps are of the packed operands.
+template <int kCols, int kBlocks, int kBandRows, class Product>
+__device__ __forceinline__ void multiply_packed(const Map<128, 3>& left, const Map<kCols / kBlocks, 3>& right,
+                                                const Product& product) {
+  using Stage = detail::GemmStage<kCols>;
+  struct Storage {
+    Pipeline<Stage, (200 << 10) / sizeof(Stage), kBlocks> inputs;
+    Staging<Product::kFastest, 1, kCols> staging[8];
+  };
+  Storage& shared = shared_storage<Storage>();
+  if (threadIdx.x == 0) shared.inputs.init(2);
+  sync_cluster<kBlocks>();
+  const int down = cdiv(product.left.rows, 128 * kBlocks) * kBlocks;
+  const Schedule<kBandRows, kBlocks> tiles(product.part_count() * down, cdiv(product.right.rows, kCols));
+
+  const auto produce = [&] {
+    auto inputs = shared.inputs.producer();
+    constexpr int kShare = kCols / kBlocks;
+    const int rank = rank_in_cluster<kBlocks>();
+    for (const Place tile : tiles) {
+      const auto part = product.part(tile.row / down);
+      for (int panel = part.begin; panel < part.end; ++panel) {
+        const auto [stage, landed] = inputs.acquire();
+        start_load(stage.left, left, {tile.row % down * 128, panel * kPanelCols, part.layer}, landed);
+        start_load<kBlocks>(stage.right.template band<kShare>(rank), right,
+                            {tile.col * kCols + rank * kShare, panel * kPanelCols, part.layer}, landed);
+      }
+    }
+  };
+
+  const auto consume = [&](int consumer) {
+    auto inputs = shared.inputs.consumer();
+    for (const Place tile : tiles) {
+      const auto part = product.part(tile.row / down);
+      Floats<64, kCols> sums = {};
+      detail::sum_panels<Product::kFormat>(sums, inputs, consumer, part.end - part.begin);
+      shared.staging[warp()].finish(&sums, product, part, tile.row % down * 128 + 16 * warp(), tile.col * kCols);
+    }
+  };
+
+  split_roles<2>(produce, consume);
+}
+
+}  // namespace hone::tile
+
+#endif

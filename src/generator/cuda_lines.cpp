@@ -1,0 +1,261 @@
+#include "generator/cuda_lines.hpp"
+
+#include <algorithm>
+
+#include "formula/simplify.hpp"
+#include "generator/product.hpp"
+#include "generator/statements.hpp"
+
+namespace hone {
+namespace {
+
+Terms conjuncts_of(const Term& condition) {
+  if (!condition.is(Operation::logical_and)) return {condition};
+  Terms conjuncts = conjuncts_of(condition[0]);
+  append(conjuncts, conjuncts_of(condition[1]));
+  return conjuncts;
+}
+
+Term all_of(const Terms& conditions) {
+  Term all = conditions[0];
+  for (std::size_t i = 1; i < conditions.size(); ++i) all = operate(Operation::logical_and, {all, conditions[i]});
+  return all;
+}
+
+/// What is not negative where a comparison of integers holds.
+std::vector<Polynomial> facts_of(const Terms& conditions) {
+  std::vector<Polynomial> facts;
+  for (const Term& one : conditions) {
+    if (one->operands.size() != 2 || one[0]->kind != ValueKind::integer) continue;
+    if (one.is(Operation::at_least) || one.is(Operation::greater))
+      facts.push_back(Polynomial(one[0]) - one[1] - int{one.is(Operation::greater)});
+    if (one.is(Operation::at_most) || one.is(Operation::less))
+      facts.push_back(Polynomial(one[1]) - one[0] - int{one.is(Operation::less)});
+  }
+  return facts;
+}
+
+bool is_zero(const Term& term) { return term == 0 || term == real_constant(0); }
+
+class CurriedFunction {
+ public:
+  CurriedFunction(CodeBlock& body, const std::vector<TensorWrite>& writes, const LineIndices& indices)
+      : line_(body.inner()), element_(line_.inner()), work_{.writes = writes} {
+    const Terms layers = merge_indices(work_, indices.layers);
+    const Terms lines = merge_indices(work_, indices.lines);
+    elements_ = merge_indices(work_, indices.elements);
+    line_parameters_ = parameter(line_, "layer", layers) + ", ";
+    line_parameters_ += parameter(line_, "line", lines);
+    outer_ = layers;
+    append(outer_, lines);
+  }
+
+  /// For an operand, which is the value of the only write. Returns the name of the function for its columns, or "".
+  std::string return_value(CodeBlock& body) {
+    Term value = work_.writes[0].value;
+    Term condition = 1;
+    if (value.is(Operation::choose) && is_zero(value[2])) {
+      const Terms conditions = conjuncts_of(value[0]);
+      condition = with_masks(conditions);
+      value = without_clamps(value[1], facts_of(conditions));
+    }
+    value = with_line_pointers(value);
+    const std::string columns = elements_.size() > 1 ? declare_columns(body, {value, condition}) : "";
+    if (columns.empty()) element_parameters_ = parameter(element_, "element", elements_);
+    if (condition != 1) element_.line("if (!({})) return 0.0f;", element_.code(condition));
+    element_.share({value});
+    element_.line("return {};", element_.code(value));
+    line_.nest(fmt::format("return [=]({}) -> float", element_parameters_), element_, ";");
+    return columns;
+  }
+
+  void make_writes(const Term& sum) {
+    element_parameters_ = parameter(element_, "element", elements_);
+    element_parameters_ += ", float " + element_.declare(sum);
+    for (TensorWrite& write : work_.writes) {
+      const Term element = from_line_pointer(element_of(write.tensor, write.type, {write.offset}));
+      write = {element->name, write.type, element[0], with_line_pointers(write.value)};
+    }
+    write_elements(element_, work_.writes);
+    line_.nest(fmt::format("return [=]({})", element_parameters_), element_, ";");
+  }
+
+  /// Returns its name.
+  std::string declare_in(CodeBlock& body, const std::string& name) const {
+    body.nest(fmt::format("const auto {} = [=]({})", name, line_parameters_), line_, ";");
+    return name;
+  }
+
+ private:
+  std::string parameter(CodeBlock& block, const std::string& stem, const Terms& indices) {
+    const Terms terms = work_.terms();
+    if (std::ranges::none_of(terms, [&](const Term& term) { return depends_on_any(term, indices); }))
+      return fmt::format("int /*{}*/", stem);
+    const Term flat = indices.size() == 1 ? indices[0] : index_variable(stem + '#', count_of_all(indices));
+    const std::string name = block.declare(flat);
+    if (indices.size() > 1) define_indices(block, indices, flat, terms);
+    return fmt::format("{} {}", block.type_of(flat), name);
+  }
+
+  /// The largest parts of an operand's index arithmetic that the column alone decides.
+  void find_fields(const Term& term, const Terms& others, Terms& fields) const {
+    if (!depends_on_any(term, elements_)) return;
+    if (term->kind == ValueKind::integer && !depends_on_any(term, others)) return add_once(fields, term);
+    for (const Term& operand : term->operands) find_fields(operand, others, fields);
+  }
+
+  /// Declares a struct of those, which the elements then take, and the function that makes one.
+  std::string declare_columns(CodeBlock& body, const Terms& roots) {
+    Terms others = outer_;
+    for (const Term& reduction : parts_of(roots, Operation::reduction)) append(others, indices_of(reduction));
+    append(others, masks_);
+    Terms fields;
+    for (const Term& root : roots) find_fields(root, others, fields);
+    const std::string type = body.claim("Column");
+    const std::string name = body.claim("column_at");
+    const std::string column = element_.claim("column");
+    CodeBlock members = body.inner();
+    CodeBlock function = body.inner();
+    const std::string depth = parameter(function, "element", elements_);
+    std::set<std::string> names;
+    Strings values;
+    for (const Term& field : fields) {
+      const std::string stem = field.is_index() ? stem_of(field->name) : field->label.empty() ? "offset" : field->label;
+      const std::string member = claim_name(stem, names);
+      members.line("{} {};", body.type_of(field), member);
+      values.push_back(fmt::format("{}({})", body.type_of(field), function.code(labelled(field, ""))));
+      element_.declare(field, column + '.' + member);
+    }
+    // What depends on a column belongs in the function of an element.
+    for (const Term& index : elements_) {
+      if (!contains(fields, index)) element_.declare(index, "");
+    }
+    function.line("return {}{{{}}};", type, join(values));
+    body.nest("struct " + type, members, ";");
+    body.nest(fmt::format("const auto {} = [=]({})", name, depth), function, ";");
+    element_parameters_ = type + ' ' + column;
+    return name;
+  }
+
+  /// Which taps of a window lie outside the tensor depends on the line, so each line finds that once. It has a bit for
+  /// each value of each small index, and an element tests them all at once.
+  Term with_masks(Terms conditions) {
+    Term outside = 0;
+    Term own = 0;
+    std::int64_t bits = 0;
+    for (const Term& index : elements_) {
+      const auto is_its_own = [&](const Term& condition) {
+        return parts_of({condition}, Operation::subscript).empty() && std::ranges::all_of(elements_, [&](const Term& other) {
+          return condition.depends_on(other) == (other == index);
+        });
+      };
+      const std::int64_t count = index.extent().whole_constant().value_or(32);
+      Terms tested;
+      std::ranges::copy_if(conditions, std::back_inserter(tested), is_its_own);
+      if (tested.empty() || bits + count > 31) continue;
+      std::erase_if(conditions, is_its_own);
+      const Term mask = declare_mask(index, all_of(tested));
+      const auto shifted = [](const Term& number, const Term& places) {
+        return places == 0 ? number : operate(Operation::shift_left, {number, places});
+      };
+      outside = bits == 0 ? mask : operate(Operation::bit_or, {outside, shifted(mask, bits)});
+      own = bits == 0 ? shifted(1, index) : operate(Operation::bit_or, {own, shifted(1 << bits, index)});
+      bits += count;
+    }
+    if (bits == 0) return all_of(conditions);
+    const Term shared = operate(Operation::bit_and, {labelled(outside, "outside"), labelled(own, "taps")});
+    conditions.push_back(operate(Operation::equal, {shared, 0}));
+    return all_of(conditions);
+  }
+
+  Term declare_mask(const Term& index, const Term& is_inside) {
+    const std::int64_t count = *index.extent().whole_constant();
+    const Term mask = masks_.emplace_back(
+        result_variable(stem_of(index->name) + "_outside#", index_variable("", std::int64_t{1} << count)));
+    CodeBlock test = line_.inner();
+    const std::string tap = test.declare(index);
+    test.line("return !({});", test.code(is_inside));
+    line_.nest(fmt::format("const int {} = tile::bits_of<{}>([=](int {})", line_.declare(mask), count, tap), test, ");");
+    return mask;
+  }
+
+  /// Only for reads that stay behind the element's test.
+  Term without_clamps(const Term& value, const std::vector<Polynomial>& facts) const {
+    return rewritten(value, [&](const Term& read) {
+      if (!read.is(Operation::subscript) || !parts_of({read[0]}, Operation::subscript).empty()) return read;
+      const Term offset = simplified(read[0], facts);
+      return depends_on_any(offset, elements_) ? element_of(read->name, read->type, {offset}) : read;
+    });
+  }
+
+  Term with_line_pointers(const Term& value) {
+    Terms serial;
+    for (const Term& reduction : parts_of({value}, Operation::reduction)) append(serial, indices_of(reduction));
+    return rewritten(value, [&](const Term& part) {
+      return part.is(Operation::subscript) && !depends_on_any(part, serial) ? from_line_pointer(part) : part;
+    });
+  }
+
+  /// The same element, from a pointer that has moved by as much of the offset as the line decides.
+  Term from_line_pointer(const Term& element) {
+    Polynomial start;
+    const Polynomial offset = element[0];
+    for (const auto& [monomial, coefficient] : offset.summands()) {
+      const auto varies = [&](const Term& atom) {
+        return depends_on_any(atom, elements_) || !parts_of({atom}, Operation::subscript).empty();
+      };
+      if (std::ranges::none_of(monomial, varies)) start.add(monomial, coefficient);
+    }
+    if (start.constant() || start == offset) return element;
+    std::string& pointer = pointers_[element_of(element->name, element->type, {start.term()})];
+    if (pointer.empty()) {
+      const std::string place = line_.code(start.term());
+      pointer = line_.claim(stem_of(element->name) + "_line");
+      const std::string address = fmt::format("&{}[{}]", line_.tensor(element->name), place);
+      line_.line("auto* const {} = {};", pointer, work_.writes[0].tensor.empty() ? "tile::opaque(" + address + ')' : address);
+    }
+    return element_of(pointer, element->type, {(offset - start).term()});
+  }
+
+  CodeBlock line_;
+  CodeBlock element_;
+  Fusion work_;
+  /// The indices of layers and lines.
+  Terms outer_;
+  Terms elements_;
+  Terms masks_;
+  std::string line_parameters_;
+  std::string element_parameters_;
+  /// By the element that they point to.
+  std::map<Term, std::string> pointers_;
+};
+
+}  // namespace
+
+DeviceFunction add_operand(KernelFile& file, const std::string& stem, const Term& value, const LineIndices& indices) {
+  CodeContext context = file.new_context();
+  CodeBlock body(context);
+  const std::string name = body.claim("line_at");
+  CurriedFunction function(body, {{.value = converted(value, Type::f64)}}, indices);
+  const std::string columns = function.return_value(body);
+  function.declare_in(body, name);
+  Strings arguments;
+  for (const Terms* some : {&indices.layers, &indices.lines, &indices.elements})
+    arguments.push_back(body.code(count_of_all(*some)));
+  arguments.push_back(name);
+  if (!columns.empty()) arguments.push_back(columns);
+  const bool is_transposed = is_contiguous_along(value, indices.lines) && !is_contiguous_along(value, indices.elements);
+  body.line("return tile::operand<tile::Fastest::{}>({});", is_transposed ? "row" : "col", join(arguments));
+  return file.add_device_function(stem, "An operand, with a row for each line and what is summed over along it.", context,
+                                  body);
+}
+
+std::string declare_epilogue(CodeBlock& body, const std::vector<TensorWrite>& writes, const Term& sum,
+                             const LineIndices& indices) {
+  const std::string name = body.claim("finish");
+  CurriedFunction function(body, writes, indices);
+  function.make_writes(sum);
+  return function.declare_in(body, name);
+}
+
+}  // namespace hone

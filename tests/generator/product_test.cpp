@@ -1,0 +1,116 @@
+// Every schedule and format of a product on a GPU must agree with the plain evaluation.
+#include "backend/backend.hpp"
+#include "base/random.hpp"
+#include "evaluator/choices.hpp"
+#include "evaluator/evaluator.hpp"
+#include "support/random_formula.hpp"
+#include "support/workspace.hpp"
+
+namespace hone {
+namespace {
+
+using testing::HasSubstr;
+
+/// Over the axes b, m, n and k.
+struct ProductCase {
+  std::string name;
+  std::string precision;
+  Strings tensors;
+  std::string formula;
+  /// What its operands become on Hopper.
+  std::string format;
+};
+
+const std::vector<ProductCase> kProductCases = {
+    {"linear", "f32", {"out f32 y[m, n]", "in f32 x[m, k]", "in f32 w[n, k]", "in f32 bias[n]"},
+     "y[i, j] = relu(sum(l: x[i, l] * w[j, l]) + bias[j])", "split_f16"},
+    {"transposed_batches", "f32", {"inout f32 y[b, m, n]", "in f32 x[b, k, m]", "in f32 w[b, k, n]"},
+     "y[g, i, j] = y[g, i, j] + sum(l: tanh(x[g, l, i]) * w[g, l, j])", "split_f16"},
+    {"beyond_the_range_of_f16", "f32", {"out f32 y[m, n]", "in f32 x[m, k]", "in f32 w[k, n]"},
+     "y[i, j] = sum(l: (l % 2 == 0 ? x[i, l] * 1e-12 : x[i, l]) * (l % 2 == 0 ? w[l, j] * 1e12 : w[l, j]))", "split_f16"},
+    {"bf16_in_panels", "f32", {"out bf16 y[b, m, n]", "in bf16 x[b, m, 8 * k]", "in bf16 w[b, n, 8 * k]"},
+     "y[g, i, j] = sum(l: x[g, i, l] * w[g, j, l])", "bf16"},
+    {"f16", "f32", {"out f32 y[n, m]", "in f16 x[m, k]", "in f16 w[k, n]"}, "y[j, i] = sum(l: x[i, l] * w[l, j])", "f16"},
+    {"padded_convolution", "tf32", {"out f32 y[b, n, 5, m]", "in f32 x[b, k, 9, m]", "in f32 w[n, k, 3, 2]"},
+     "y[g, o, r, c] = sum(i < k, p < 3, q < 2: (2 * r + p >= 1 && 2 * r + p <= 9 && c + 3 * q >= 2 && c + 3 * q < m + 2"
+     " ? x[g, i, 2 * r + p - 1, c + 3 * q - 2] : 0) * w[o, i, p, q])",
+     "tf32"},
+    {"grouped_convolution", "bf16", {"out bf16 y[b, 2 * n, m]", "in f32 x[b, 2 * k, m + 4]", "in bf16 w[2 * n, k, 5]"},
+     "y[g, o, c] = sum(i < k, q < 5: x[g, o // n * k + i, c + q] * w[o, i, q])", "bf16"},
+};
+
+class Products : public testing::TestWithParam<ProductCase>, public Workspace {
+ protected:
+  TaskRef task() const {
+    Strings arguments;
+    for (const std::string& tensor : GetParam().tensors) arguments.push_back('"' + tensor + '"');
+    write("t/formula.txt", GetParam().formula);
+    write("t/task.toml", fmt::format(R"(formula = "formula.txt"
+precision = "{}"
+args = [{}]
+[axes]
+b = {{ min = 1, max = 3 }}
+m = {{ min = 1, max = 700 }}
+n = {{ min = 1, max = 300 }}
+k = {{ min = 1, max = 600 }}
+[[shapes]]
+b = 2
+m = 515
+n = 131
+k = 77
+)",
+                                     GetParam().precision, join(arguments)));
+    return load_task(path("t/task.toml"));
+  }
+};
+
+TEST_P(Products, TakeTheFormatThatTheirTypesAndPrecisionAllow) {
+  const TaskRef product = task();
+  const std::vector<GeneratedKernel> kernels =
+      generate_kernels(*product, {Language::cuda, "sm_90", 132, product->targets[0].shape}, true);
+  const auto fused = std::ranges::find(kernels, "fused.cu", &GeneratedKernel::file);
+  EXPECT_THAT(fused->source, HasSubstr("tile::product<tile::Format::" + GetParam().format + ','));
+}
+
+TEST_P(Products, BuildForAmpereAndHopperWithNoWarning) {
+  if (GetParam().name != "padded_convolution") {
+    SKIP_UNLESS_SLOW();
+  }
+  const TaskRef product = task();
+  for (const std::string architecture : {"sm_80", "sm_90"}) {
+    for (const GeneratedKernel& kernel :
+         generate_kernels(*product, {Language::cuda, architecture, 132, product->targets[0].shape}, true)) {
+      if (kernel.source.find("tile::product") == std::string::npos) continue;
+      write("k.cu", kernel.source);
+      const Ran ran = hone({"profile", "t", "k.cu", "--arch", architecture});
+      if (ran.err.find("NVRTC") != std::string::npos) GTEST_SKIP() << ran.err;
+      EXPECT_EQ(ran.status, 0) << ran << kernel.source;
+      EXPECT_THAT(ran.out, testing::Not(HasSubstr("the assembler warns"))) << kernel.source;
+    }
+  }
+}
+
+TEST_P(Products, AreRightOnAGpu) {
+  SKIP_WITHOUT_GPU();
+  const DeviceInfo device = find_device("cuda");
+  const TaskRef product = task();
+  Request request{.task = product, .targets = product->targets, .seed = 1, .timed = false};
+  Random random(1);
+  for (const std::string& architecture : std::set<std::string>{device.architecture, "sm_80"}) {
+    const GeneratorTarget target{Language::cuda, architecture, device.processors, product->targets[0].shape};
+    for (const KernelRef& kernel : load_generated(*product, generate_kernels(*product, target, true), path(architecture))) {
+      if (kernel->source.find("tile::product") != std::string::npos)
+        request.candidates.push_back({kernel, random_params(*kernel, random)});
+    }
+  }
+  Store store(path("store.sqlite"));
+  const Evaluation evaluation = Evaluator(device, store, 1, {home() / "cache"}).submit(request).get();
+  EXPECT_GE(evaluation.results.size(), 2);
+  for (const Result& result : evaluation.results)
+    EXPECT_TRUE(result.passed()) << result.kernel << ' ' << to_string(result.params) << ": " << result.reason << result.log;
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Products, testing::ValuesIn(kProductCases), [](const auto& test) { return test.param.name; });
+
+}  // namespace
+}  // namespace hone
