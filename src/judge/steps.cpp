@@ -65,16 +65,34 @@ Variation variation_of(const Reference& reference, const Case& set, bool reverse
   return variation;
 }
 
+/// Whether a run in f32 differs from one in f64 only by its roundings, and those count.
+bool samples_rounding(const Reference& reference, const Case& set) {
+  const Task& task = reference.task();
+  const auto is_f32 = [&](const Argument& tensor) {
+    return !is_floating(tensor.type) || reference.type_of(tensor, false) == Type::f32;
+  };
+  return set.is_wide && task.precision == "f32" && !task.tolerance && std::ranges::all_of(task.tensors(), is_f32) &&
+         std::ranges::count(set.inputs, Type::f64, &Buffer::type) == 0;
+}
+
 }  // namespace
 
 void add_step_round(Reference& reference, Case& set) {
   DeviceSession& session = reference.judged();
-  Reference::Runs runs(reference, set, {variation_of(reference, set, false), variation_of(reference, set, true)});
-  Buffers ups;
-  for (const Buffer& output : runs.next())
-    convert(session.device(), output,
-            ups.emplace_back(session.private_arena().allocate(output.name, output.type, output.count)));
-  const Buffers downs = runs.next();
+  std::vector<Variation> variations = {variation_of(reference, set, false), variation_of(reference, set, true)};
+  const bool has_f32_run = samples_rounding(reference, set);
+  if (has_f32_run) variations.emplace_back(variations.front()).narrow = true;
+  Reference::Runs runs(reference, set, variations);
+  const auto kept = [&](const Buffers& outputs) {
+    Buffers copies;
+    for (const Buffer& output : outputs)
+      convert(session.device(), output,
+              copies.emplace_back(session.private_arena().allocate(output.name, output.type, output.count)));
+    return copies;
+  };
+  const Buffers ups = kept(runs.next());
+  const Buffers downs = has_f32_run ? kept(runs.next()) : runs.next();
+  const Buffers rounded_ups = has_f32_run ? runs.next() : Buffers();
   // Neighbours in a constant row are alike, so their sensitivities say no more than one of them does.
   const double slope_share = set.distribution->is_hard() ? 1.0 / 8 : 0;
   for (std::size_t i = 0; i < set.answers.size(); ++i) {
@@ -83,8 +101,10 @@ void add_step_round(Reference& reference, Case& set) {
                              : !set.is_wide                   ? 4
                              : reference.task().tolerance     ? 1
                                                               : 0;
-    session.device().sweep(AddSteps{answer.bounds(), ups[i].elements(), downs[i].elements(), threshold, slope_share},
-                           answer.truth.count);
+    const Elements rounded_up = has_f32_run && is_floating(answer.margin.type) ? rounded_ups[i].elements() : Elements{};
+    session.device().sweep(
+        AddSteps{answer.bounds(), ups[i].elements(), downs[i].elements(), threshold, slope_share, rounded_up},
+        answer.truth.count);
   }
 }
 

@@ -130,7 +130,9 @@ class Derivation {
                                    .share = roundings * u_ + coarse,
                                    .share_if_unmoved = std::min(roundings, 64.0) * u_ + coarse,
                                    .truncation_share = sums ? biased_terms(length) * u_ : 0,
-                                   .unstable_share = set_.pattern() == Pattern::masks ? 2 * perturbation() : 0};
+                                   .unstable_share = set_.pattern() == Pattern::masks ? 2 * perturbation() : 0,
+                                   // Among millions of sums of rounded operands, some are off by many times the usual.
+                                   .operand_share = 2 * coarse_share(task_)};
       device_.sweep(sweep, sweep.bounds.blocks());
       if (!task_.tolerance) answer.margin.relative = 0;
     }

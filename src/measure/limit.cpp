@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "generator/product.hpp"
+#include "task/task_formula.hpp"
+
 namespace hone {
 namespace {
 
@@ -24,16 +27,34 @@ std::string bandwidth_for(const Task& task, const Shape& shape, bool warm, const
 
 const char* plain_rate_for(const Task& task) { return task.precision == "f64" ? "f64" : "f32"; }
 
+/// A ceiling, and how many of its operations stand for one of the task's.
+struct Arithmetic {
+  std::string ceiling;
+  double cost = 1;
+};
+
+bool multiplies_matrices(const Task& task) {
+  try {
+    return std::ranges::any_of(formula_of(task).assignments,
+                               [](const Assignment& line) { return has_product(line.value, line.indices); });
+  } catch (const BadInput&) {
+    return false;
+  }
+}
+
 /// The tensor cores' rates that the task's inputs and precision allow, the fastest first.
-Strings tensor_rates_for(const Task& task) {
-  if (task.precision == "f64") return {"f64_tensor"};
+std::vector<Arithmetic> tensor_rates_for(const Task& task) {
+  if (task.precision == "f64") return {{"f64_tensor"}};
   static const std::map<std::string, int> kBytes = {{"f16", 2}, {"bf16", 2}, {"e4m3", 1}, {"e5m2", 1}};
   int narrowest = kBytes.contains(task.precision) ? kBytes.at(task.precision) : 4;
   for (const Argument& argument : task.arguments) {
     if (argument.is_input() && is_floating(argument.type)) narrowest = std::min(narrowest, size_of(argument.type));
   }
-  if (narrowest == 4) return task.precision == "tf32" ? Strings{"tf32"} : Strings();
-  return narrowest == 2 ? Strings{"bf16"} : Strings{"fp8", "bf16"};
+  if (narrowest == 1) return {{"fp8"}, {"bf16"}};
+  if (narrowest == 2) return {{"bf16"}};
+  if (task.precision == "tf32") return {{"tf32"}};
+  // Three products of f16 parts have the accuracy of one in f32.
+  return multiplies_matrices(task) ? std::vector<Arithmetic>{{"bf16", 3}} : std::vector<Arithmetic>();
 }
 
 }  // namespace
@@ -58,14 +79,15 @@ Limit limit_of(const Task& task, const Shape& shape, bool warm, Ceilings& ceilin
   }
 
   // Tensor cores take seconds to measure, and cannot bind where even the plain units would not.
-  std::string arithmetic = plain_rate_for(task);
-  if (limit.flops <= 0 || time_us(arithmetic, limit.flops) <= limit.time_us) return limit;
-  for (const std::string& tensor : tensor_rates_for(task)) {
-    if (!ceilings.rate(tensor)) continue;
-    if (ceilings.rate(tensor) > ceilings.rate(arithmetic)) arithmetic = tensor;
+  Arithmetic arithmetic{plain_rate_for(task)};
+  const auto time_of = [&](const Arithmetic& way) { return time_us(way.ceiling, way.cost * limit.flops); };
+  if (limit.flops <= 0 || time_of(arithmetic) <= limit.time_us) return limit;
+  for (const Arithmetic& tensor : tensor_rates_for(task)) {
+    if (!ceilings.rate(tensor.ceiling)) continue;
+    if (time_of(tensor) < time_of(arithmetic)) arithmetic = tensor;
     break;
   }
-  raise(arithmetic, limit.flops);
+  raise(arithmetic.ceiling, arithmetic.cost * limit.flops);
   return limit;
 }
 

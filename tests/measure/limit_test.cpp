@@ -56,6 +56,14 @@ TEST_F(Limits, TheRateIsThatOfTheNarrowerOfTheInputsAndThePrecision) {
   EXPECT_THAT(limit("e4m3", work, 1'000'000), IsLimit("fp8", 5));
 }
 
+TEST_F(Limits, OnlyAMatrixProductInF32GetsAThirdOfTheTensorCoresRate) {
+  const std::string keys = "flops = '1000 * n'\nformula = 'f.txt'";
+  workspace_.write("t/f.txt", "y[i] = sum(k < 500: x[(i + k) % n] * x[k % n])");
+  EXPECT_THAT(limit("f32", keys, 1'000'000), IsLimit("f32", 100));
+  workspace_.write("t/f.txt", "p[i < n, j < 2] = sum(k < 500: x[(i + k) % n] * x[(j + k) % n])\ny[i] = max(j: p[i, j])");
+  EXPECT_THAT(limit("f32", keys, 1'000'000), IsLimit("bf16", 30));
+}
+
 TEST_F(Limits, WarmDataThatFitsIsHeldToTheCachesBandwidth) {
   EXPECT_THAT(limit("f32", "", 10'000'000, true), IsLimit("cache", 20));
   EXPECT_THAT(limit("f32", "", 20'000'000, true), IsLimit("copy", 160));

@@ -4,6 +4,8 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include <algorithm>
+
 #include "backend/backend.hpp"
 #include "base/host.hpp"
 #include "base/process.hpp"
@@ -47,10 +49,14 @@ pid_t Workspace::start(const Strings& arguments, const Strings& variables) const
   Strings command = {this_program().parent_path() / "hone"};
   if (is_scripted && arguments.front() != "check") command = {this_program(), std::string(kScriptedArgument)};
   append(command, arguments);
-  // Of two entries with one name, the first counts.
   Strings environment = variables;
   environment.push_back("HONE_HOME=" + home().string());
-  append(environment, current_environment());
+  for (const std::string& inherited : current_environment()) {
+    const std::string start = inherited.substr(0, inherited.find('=') + 1);
+    if (std::ranges::none_of(variables, [&](const std::string& own) { return own.starts_with(start); }) &&
+        start != "HONE_HOME=")
+      environment.push_back(inherited);
+  }
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

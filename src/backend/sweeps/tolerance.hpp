@@ -127,6 +127,8 @@ struct ScaleSensitivity {
   double truncation_share;
   /// An element has no right digit, and may be any number, if this share of its sensitivity exceeds its value.
   double unstable_share;
+  /// Of the sensitivity alone, beside the other shares.
+  double operand_share;
 
   void operator()(Bits block, Tally& /*tally*/) const {
     const double typical = bounds.typical(block, [&](Bits i) { return bounds.derived(i); });
@@ -134,10 +136,11 @@ struct ScaleSensitivity {
       const double truth = bounds.truth.get(i);
       const double value = finite_distance(truth, 0);
       if (unstable_share * bounds.derived(i) > value) return bounds.derive(i, infinity());
-      const double size = value + larger(bounds.derived(i), typical);
+      const double sensitivity = larger(bounds.derived(i), typical);
+      const double size = value + sensitivity;
       const double truncation = larger(0, truncation_share * size - ulp(bounds.margin.type, value) / 2);
-      bounds.derive(
-          i, nudged.data != nullptr && nudged.get(i) == truth ? share_if_unmoved * size : share * size + truncation);
+      const bool is_unmoved = nudged.data != nullptr && nudged.get(i) == truth;
+      bounds.derive(i, operand_share * sensitivity + (is_unmoved ? share_if_unmoved * size : share * size + truncation));
     });
   }
 };
@@ -188,9 +191,13 @@ struct AddSteps {
   double threshold;
   /// This share of the part that does cancel is allowed too. It mends a sensitivity that a few runs put too low.
   double slope_share = 0;
+  /// If it has data, it is `up` in f32: one more sample of the reference's own error, which a single one can put too low.
+  Elements rounded_up = {};
 
   void operator()(Bits i, Tally& /*tally*/) const {
     if (bounds.is_exempt(i)) return;
+    if (rounded_up.data != nullptr)
+      bounds.derive(i, larger(bounds.derived(i), 2 * finite_distance(rounded_up.get(i), up.get(i))));
     const double truth = bounds.truth.get(i);
     const double step = is_floating(bounds.margin.type)
                             ? larger(1.5 * finite_distance(up.get(i) - truth, truth - down.get(i)),
