@@ -1,8 +1,8 @@
 // What lets the chunks of a scan, one to a warp, find their starting values in a single launch.
 //
-// Chunks form a tree with 32 children to a node. Each posts the total of the largest subtree that ends with it, and
-// combines the posts of its ancestors' earlier siblings. So no chain of waits is longer than the tree is deep, and the
-// order of the operations is fixed.
+// Chunks form a tree with 32 children to a node. Each posts the total of the largest subtree that ends with it. The first
+// of each 32 combines the posts of its ancestors' earlier siblings, and passes that on to its own. So no chain of waits
+// is much longer than the tree is deep, few warps read any one post, and the order of the operations is fixed.
 #ifndef HONE_LOOK_BACK_CUH
 #define HONE_LOOK_BACK_CUH
 
@@ -48,24 +48,34 @@ struct Post {
 }  // namespace detail
 
 /// The totals of a row's earlier chunks, combined. Warp `team.row()` has the chunk of this number, and the warps before
-/// it have the earlier ones. `posts` starts as zeros, with a word for each warp and each 32 bits of a value.
+/// it have the earlier ones. `posts` starts as zeros, with two words for each warp and each 32 bits of a value.
 template <class Value, class Operation, class Identity>
 __device__ __forceinline__ Value look_back(const Lanes<32>& team, void* posts, long chunk, Value total,
                                            Operation operation, Identity identity) {
-  detail::Post<Value>* const of_row = static_cast<detail::Post<Value>*>(posts) + (team.row() - chunk);
+  struct Posts {
+    detail::Post<Value> subtree, before;
+  };
+  Posts* const of_row = static_cast<Posts*>(posts) + (team.row() - chunk);
+  // A node has `size` chunks.
+  const auto earlier_siblings = [&](long node, long size) {
+    const long sibling = node / 32 * 32 + team.rank();
+    return team.reduce(sibling < node ? of_row[(sibling + 1) * size - 1].subtree.await() : Value(identity), operation);
+  };
+  const int place = chunk % 32;
+  if (place < 31 && team.rank() == 0) of_row[chunk].subtree.publish(total);
   Value before = identity;
-  bool has_posted = false;
-  for (long node = chunk, size = 1;; node /= 32, size *= 32) {
-    const int place = node % 32;
-    if (!has_posted && place < 31) {
-      if (team.rank() == 0) of_row[chunk].publish(operation(before, total));
-      has_posted = true;
-    }
-    if (node == 0) return before;
-    const long sibling = node - place + team.rank();
-    const Value posted = sibling < node ? of_row[(sibling + 1) * size - 1].await() : Value(identity);
-    before = operation(team.reduce(posted, operation), before);
+  if (place == 0) {
+    for (long size = 32; size <= chunk; size *= 32) before = operation(earlier_siblings(chunk / size, size), before);
+    if (team.rank() == 0) of_row[chunk].before.publish(before);
+    return before;
   }
+  before = earlier_siblings(chunk, 1);
+  if (place == 31) {
+    total = operation(before, total);
+    for (long size = 32; chunk / size % 32 == 31; size *= 32) total = operation(earlier_siblings(chunk / size, size), total);
+    if (team.rank() == 0) of_row[chunk].subtree.publish(total);
+  }
+  return operation(of_row[chunk - place].before.await(), before);
 }
 
 }  // namespace hone

@@ -87,6 +87,19 @@ __device__ __forceinline__ void store(Place<kWidth, kKept, Index>, Element* to, 
   }
 }
 
+/// The element some places on from an aligned address, or back, out of the vector that holds it. Once `places` is a
+/// constant, the compiler loads each vector only once.
+template <int kWidth, class Element>
+__device__ __forceinline__ Wide<Element> from_vector(const Element* aligned, int places) {
+  const int lane = places & (kWidth - 1);
+  return load<Cache::read_only>(Place<kWidth, Kept::nowhere, int>{}, aligned + (places - lane))[lane];
+}
+
+template <int kWidth, class Element, class Value>
+__device__ __forceinline__ void store_vector(Element* aligned, const Value (&values)[kWidth]) {
+  store(Place<kWidth, Kept::nowhere, int>{}, aligned, values);
+}
+
 /// In place of kUnroll, for a row that is passed over once. It then goes in whole batches of as many vectors as a thread
 /// can hold, and the thread holds what is left over, so that no load ever waits for another.
 constexpr int kInBatches = -1;

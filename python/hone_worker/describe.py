@@ -1,5 +1,6 @@
 """Prints what hone must know to embed this interpreter: a fact on each line, after a word that says its kind."""
 
+import importlib.util
 import os
 import sys
 import sysconfig
@@ -23,3 +24,14 @@ for path in sys.path:
         print("path", path)
         # Installing or upgrading a package touches its folder.
         print("package", path, os.stat(path).st_mtime_ns)
+
+# uv and many images install packages without their bytecode, and PyTorch then takes five times as long to import.
+specs = {name: importlib.util.find_spec(name) for name in ("torch", "sympy", "mpmath", "numpy", "triton", "networkx")}
+sources = {name: os.path.dirname(spec.origin) for name, spec in specs.items() if spec and spec.origin}
+late_import = os.path.join(sources.get("torch", "/"), "_dynamo", "__init__.py")
+sys.pycache_prefix = None
+if os.path.exists(late_import) and not os.path.exists(importlib.util.cache_from_source(late_import)):
+    standard = sysconfig.get_path("stdlib")
+    modules = [os.path.join(standard, name) for name in os.listdir(standard) if not name.endswith("-packages")]
+    for source in (*sources.values(), *modules):
+        print("uncompiled", source)

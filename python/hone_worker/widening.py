@@ -23,6 +23,11 @@ def in_f64(work: Callable[[], Any]) -> Any:
 class _Widening(TorchDispatchMode):
     """Widens what each operator reads and makes. A cast to a type below f32 is meant to round, and still does."""
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Otherwise the first operator imports all of Dynamo. A reference that compiles is never widened."""
+        return False
+
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         parameters = operator._schema.arguments
         aliased = {parameter.name for parameter in parameters if parameter.alias_info is not None}

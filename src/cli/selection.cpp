@@ -1,6 +1,7 @@
 #include "cli/selection.hpp"
 
 #include <algorithm>
+#include <future>
 
 #include "backend/bind.hpp"
 #include "backend/profiler.hpp"
@@ -13,6 +14,7 @@
 #include "task/task_formula.hpp"
 #include "task/withheld.hpp"
 #include "worker/confine.hpp"
+#include "worker/fork_server.hpp"
 
 namespace hone {
 namespace {
@@ -29,6 +31,18 @@ Params parse_settings(const Strings& texts) {
   return settings;
 }
 
+/// The driver and PyTorch each take seconds to start.
+void prepare_gpu_for_pytorch(const Session& session) {
+  const Options& options = session.options;
+  if (session.has_workers() || !options.architecture.empty()) return;
+  try {
+    const DeviceInfo device = find_device(options.device.empty() ? "cuda" : options.device);
+    if (device.backend == "cuda") start_fork_server_for(device);
+  } catch (const std::runtime_error&) {
+    // The choice of the device reports it.
+  }
+}
+
 }  // namespace
 
 TaskRef named_task(Session& session) {
@@ -38,8 +52,10 @@ TaskRef named_task(Session& session) {
   session.check_confinement();
   for (const std::string& protection : missing_protections()) warn("this system lacks " + protection);
   session.progress.show(fmt::format("reading {}", printable(options.task)));
-  return load_task(imported_task({options.task}, session.evaluator_settings({}).access, session.home.cache()),
-                   options.types);
+  std::future<fs::path> imported = std::async(std::launch::async, imported_task, BenchmarkProblem{options.task},
+                                              session.evaluator_settings({}).access, session.home.cache());
+  prepare_gpu_for_pytorch(session);
+  return load_task(imported.get(), options.types);
 }
 
 Selection::Selection(Session& session, bool is_search)

@@ -156,7 +156,9 @@ CodeBlock::Text CodeBlock::spelled(const Term& term) {
       return {text, text[0] == '-' ? kTightest - 1 : kTightest, type_of(term) == "long"};
     }
     case Operation::subscript: {
-      const std::string element = fmt::format("{}[{}]", tensor(term->name), code(term[0]));
+      std::string element = fmt::format("{}[{}]", tensor(term->name), code(term[0]));
+      if (term->operands.size() == 3)
+        element = fmt::format("hone::from_vector<{}>(&{}, {})", to_string(term[2]), element, code(term[1]));
       const bool is_as_stored = is_floating(term->type) ? context_.real == "real" || c_name(term->type) == context_.real
                                                         : term->type != Type::u32 && term->type != Type::u64;
       return {is_as_stored ? element : fmt::format("{}({})", type_of(term), element), kTightest,

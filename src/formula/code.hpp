@@ -30,6 +30,9 @@ struct CodeContext {
 /// Adds `stem`, or `stem_2` and so on, to `taken`: the first that is neither there nor a word of C++ or CUDA.
 std::string claim_name(const std::string& stem, std::set<std::string>& taken);
 
+/// A tensor is read at one subscript, its offset; or at three: an aligned offset, the places on from there, and the width
+/// of the vectors to load.
+///
 /// The lines between two braces. A value is computed once, and in the outermost block that has all that it depends on.
 class CodeBlock {
  public:

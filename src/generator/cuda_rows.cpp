@@ -17,17 +17,6 @@ constexpr double kLongestRowOfAWarp = 160;
 /// Elements of a row that a thread keeps, where nothing speaks for another number.
 constexpr double kUsuallyHeld = 32;
 
-std::string width_macro(KernelFile& file, const VectorPlan& vectors) {
-  Strings conditions;
-  for (const Term& size : vectors.multiples) {
-    const bool is_sum = size.is(Operation::add) || size.is(Operation::subtract) || size.is(Operation::choose);
-    conditions.push_back(
-        fmt::format(fmt::runtime(is_sum ? "({}) % {} == 0" : "{} % {} == 0"), to_string(size), vectors.width));
-  }
-  if (conditions.empty()) return std::to_string(vectors.width);
-  return file.define("WIDTH", fmt::format("{} ? {} : 1", join(conditions, " && "), vectors.width));
-}
-
 Term row_length(const Fusion& fusion) {
   return simplified(fusion.chunk ? operate(Operation::min, {fusion.chunk_size, fusion.column_count()})
                                  : fusion.column_count());
@@ -47,7 +36,7 @@ TeamPlan plan_for(KernelFile& file, const Fusion& fusion, bool allows_ragged) {
   TeamPlan plan{.vectors = file.is_tuned || file.at_target(fusion.column_count()) > 4096
                                ? plan_vectors(fusion, allows_ragged)
                                : VectorPlan()};
-  plan.width = width_macro(file, plan.vectors);
+  plan.width = width_macro(file, plan.vectors.width, plan.vectors.multiples);
   return plan;
 }
 
@@ -59,7 +48,7 @@ void write_short_rows(KernelFile& file, const Fusion& fusion) {
   const Term lanes = file.tune("LANES", nearest_choices(counts, length / width / 2, length > 128.0 * width ? 1 : 3));
   const Term block = file.tune("BLOCK", {128, 256});
   plan.held = fusion.scan ? 0 : file.tune("HELD", held_choices(fusion, width, length / file.at_target(lanes)));
-  plan.unroll = fusion.scan ? file.tune("UNROLL", {4, 2, 8}) : 2;
+  plan.unroll = fusion.scan ? file.tune("UNROLL", fusion.look_back ? Choices{8, 4} : Choices{4, 2, 8}) : 2;
   plan.comment = "Some lanes of a warp take each row, and need no shared memory.";
   plan.team = fmt::format("Lanes<{}>", to_string(lanes));
   plan.attributes = kernel_attributes(block);
@@ -80,8 +69,6 @@ void write_cuda_vectors(KernelFile& file, const Fusion& fusion) {
   TeamPlan plan = plan_for(file, fusion, true);
   const Term block = file.tune("BLOCK", {256, 128, 512});
   const std::int64_t width = std::max(plan.vectors.width, has_windows(fusion) ? 1 : 4);
-  const Term each =
-      file.tune("EACH", file.is_tuned ? Choices{2 * width, width, 4 * width} : Choices{plan.vectors.width});
   // Where reads need no more than the flat index, all can start before the first is used.
   const Terms streamed = streamed_accesses(fusion);
   const bool holds =
@@ -89,6 +76,8 @@ void write_cuda_vectors(KernelFile& file, const Fusion& fusion) {
         return !depends_on_any((Polynomial(access[0]) - offset_of(fusion.columns, extents_of(fusion.columns))).term(),
                                fusion.columns);
       });
+  const Choices counts = {holds ? 2 * width : width, holds ? width : 2 * width, 4 * width};
+  const Term each = file.tune("EACH", file.is_tuned ? counts : Choices{plan.vectors.width});
   (holds ? plan.held : plan.unroll) =
       holds ? each : size_variable(fmt::format("{} / {}", to_string(each), plan.width), ValueKind::integer);
   Fusion tiled = fusion;

@@ -24,7 +24,9 @@ class TeamWriter {
         stores_(plan_.vectors.width > 1 && file.is_tuned && !fusion.writes_of(false).empty()
                     ? "<hone::Cache::" + file.tune_word("STORE", {"normal", "streaming"}) + ">"
                     : ""),
-        ahead_(fusion.team && fusion.rows.size() == 1 ? file.tune("AHEAD", {1, 2, 0}) : 0),
+        ahead_(fusion.look_back                             ? file.tune("AHEAD", {1 << 20, 1 << 21, 1 << 19, 0})
+               : fusion.team && fusion.rows.size() == 1 ? file.tune("AHEAD", {1, 2, 0})
+                                                        : 0),
         context_(file.new_context()),
         function_(context_),
         row_loop_(function_.inner()),
@@ -34,7 +36,9 @@ class TeamWriter {
 
   void write() {
     const std::string loop = open_row();
+    if (ahead_ != 0) prefetch();
     if (plan_.held != 0) hold_reads();
+    start_reads_of_row();
     for (const std::vector<RowReduction>& pass : fusion_.passes()) reduce(pass);
     if (const std::vector<TensorWrite> writes = fusion_.writes_of(true); !writes.empty()) {
       CodeBlock leader = body_.inner();
@@ -137,12 +141,34 @@ class TeamWriter {
                        block.tensor(read->name), offset);
   }
 
-  void prefetch(CodeBlock& block, const Term& read) {
-    const Term& row = fusion_.rows[0];
-    const Term later = labelled(row + ahead_ * fusion_.team_count(), "later");
-    const std::string offset = block.code(substituted(by_flat_index(read[0]), {row}, {later}));
-    block.line("if ({} && {}) hone::prefetch(&{}[{}]);", to_string(ahead_), block.code(is_below(later, row.extent())),
-               block.tensor(read->name), offset);
+  /// Memory then stays busy while the threads wait for each other.
+  void prefetch() {
+    const Term& index = fusion_.look_back ? flat_ : fusion_.rows[0];
+    const Term later = labelled(index + (fusion_.look_back ? ahead_ : ahead_ * fusion_.team_count()), "later");
+    Terms reads = parts_of(terms_of(fusion_.reductions), Operation::subscript);
+    std::erase_if(reads, [&](const Term& read) {
+      return !contains(streamed_, read) || !parts_of({read[0]}, Operation::subscript).empty();
+    });
+    Terms offsets = {later};
+    for (const Term& read : reads) offsets.push_back(substituted(by_flat_index(read[0]), {index}, {later}));
+    CodeBlock each = body_.inner();
+    locate(each, offsets);
+    each.line("if (!{} || {} >= {}) return;", to_string(ahead_), each.code(later), each.code(index.extent()));
+    for (std::size_t i = 0; i < reads.size(); ++i) {
+      const std::string offset = each.code(offsets[i + 1]);
+      each.line("hone::prefetch(&{}[{}]);", each.tensor(reads[i]->name), offset);
+    }
+    body_.nest(fmt::format("{}.for_each([&](auto {})", row_, at_), each, ");");
+  }
+
+  /// A read that a row needs once, such as the element at its label, would otherwise start after the last reduction.
+  void start_reads_of_row() {
+    Terms later = fusion_.columns;
+    for (const RowReduction& one : fusion_.reductions) append(later, {one.result, one.chosen_value, one.exp_sum.value_or(one.result)});
+    for (const Term& reduction : parts_of(fusion_.terms(), Operation::reduction)) append(later, indices_of(reduction));
+    for (const Term& read : parts_of(terms_of(fusion_.writes_of(true)), Operation::subscript)) {
+      if (!depends_on_any(read, later)) body_.code(labelled(read, stem_of(read->name) + "_value"));
+    }
   }
 
   bool is_loaded(const Term& read) const { return contains(has_vectors() ? plan_.vectors.accesses : streamed_, read); }
@@ -154,7 +180,6 @@ class TeamWriter {
       if (!is_loaded(read) || !contains(streamed_, read) || held_.size() == kMostHeldReads) continue;
       CodeBlock block = body_.inner();
       locate(block, {by_flat_index(read[0])});
-      if (ahead_ != 0) prefetch(block, read);
       block.line("return {};", load(block, read));
       held_[read] = body_.claim(stem_of(read->name) + "_held");
       body_.nest(fmt::format("const auto {} = {}.hold([&](auto {})", held_[read], row_, at_), block, ");");
@@ -327,7 +352,7 @@ class TeamWriter {
   /// The template arguments of loads and stores.
   const std::string loads_;
   const std::string stores_;
-  /// A team with several rows prefetches the one that it will take so many turns later.
+  /// What is prefetched: the row that the team will take so many turns later, or in a scan the chunk so many columns on.
   const Term ahead_;
   CodeContext context_;
   CodeBlock function_;

@@ -56,6 +56,7 @@ KernelFile::KernelFile(const Task& task, const Formula& formula, const Generator
   context_.avoids_branches = target.language == Language::cpp;
   context_.is_fast = !task.tolerance && !has_steps(formula);
   context_.hoists_reciprocals = !may_centre_a_quotient(formula);
+  for (const auto& [name, extents] : formula.extents) element_counts_[name] = simplified(product_of(extents));
   const std::map<std::string, Term> numbers = numbers_of(task);
   for (const Argument& tensor : task.tensors())
     parameters_.push_back({tensor.name, tensor.name, type_name(tensor.type), true});
@@ -101,6 +102,7 @@ std::string KernelFile::define(const std::string& stem, const std::string& expre
 
 void KernelFile::add_scratch(const ScratchTensor& tensor) {
   const std::string name = context_.renamed[tensor.name] = claim_name(stem_of(tensor.name), context_.reserved);
+  element_counts_[tensor.name] = tensor.count;
   const auto first_number = std::ranges::find(parameters_, false, &FunctionParameter::is_tensor);
   parameters_.insert(first_number, {tensor.name, name, type_name(tensor.type), true});
   add_line(fmt::format("scratch {} {}[{}]", to_string(tensor.type), name,

@@ -56,6 +56,7 @@ class KernelFile {
   /// The sizes at the target, with each tuned macro at its default.
   const Scope& sizes() const { return sizes_; }
   double at_target(const Term& size) const;
+  Term elements_in(const std::string& tensor) const { return element_counts_.at(tensor); }
 
   /// While it is false, `tune` gives the default and adds no line.
   bool is_tuned = true;
@@ -126,6 +127,7 @@ class KernelFile {
   std::string precision_;
   std::string architecture_;
   Scope sizes_;
+  std::map<std::string, Term> element_counts_;
   CodeContext context_;
   std::vector<FunctionParameter> parameters_;
   std::set<std::string> used_;

@@ -55,7 +55,7 @@ Terms fewest(const Terms& multiples) {
     const auto is_factor = [&](const Term& other) {
       return other != size && Polynomial(size).is_multiple_of(other) && !Polynomial(other).is_multiple_of(size);
     };
-    if (std::ranges::none_of(multiples, is_factor)) add_once(kept, size);
+    if (std::ranges::none_of(multiples, is_factor) && !contains(kept, (Polynomial() - size).term())) add_once(kept, size);
   }
   return kept;
 }
@@ -200,6 +200,47 @@ VectorPlan plan_vectors(const Fusion& fusion, bool allows_ragged) {
     if (VectorPlan plan = plan_for_width(fusion, accesses, width, allows_ragged); plan.width > 1) return plan;
   }
   return {};
+}
+
+std::pair<Term, Term> window_place_of(const Term& read, const Fusion& fusion) {
+  Terms unrolled;
+  for (const Term& reduction : parts_of(fusion.terms(), Operation::reduction)) append(unrolled, indices_of(reduction));
+  std::erase_if(unrolled, [](const Term& index) { return !index.extent().whole_constant() || index->span.high >= 32; });
+  const Polynomial offset = read[0];
+  Polynomial place;
+  for (const auto& [monomial, coefficient] : offset.summands()) {
+    if (monomial.empty() || (monomial.size() == 1 && contains(unrolled, monomial[0]))) place.add(monomial, coefficient);
+  }
+  return {(offset - place).term(), place.term()};
+}
+
+VectorPlan plan_window_vectors(const Fusion& fusion, const std::function<Term(const std::string&)>& elements_in) {
+  const Term& column = fusion.columns.back();
+  int widest = 2;
+  for (const TensorWrite& write : fusion.writes) widest = std::max(widest, size_of(write.type));
+  VectorPlan plan{kVectorBytes / widest};
+  const auto is_aligned = [&](const std::vector<Polynomial>& offsets) {
+    Terms all;
+    for (const Polynomial& offset : offsets) {
+      const std::optional<Terms> multiples = multiples_for(offset, plan.width);
+      if (!multiples) return false;
+      append(all, *multiples);
+    }
+    append(plan.multiples, all);
+    return true;
+  };
+  for (const TensorWrite& write : fusion.writes) {
+    if (stride_of(write.offset, column) != Term(1) || !is_aligned({column.extent(), Polynomial(write.offset) - column}))
+      return {};
+  }
+  for (const Term& read : parts_of(fusion.terms(), Operation::subscript)) {
+    const std::int64_t stride = stride_of(read[0], column).value_or(0).whole_constant().value_or(0);
+    if (stride < 1 || stride > 2 || !parts_of({read[0]}, Operation::subscript).empty()) continue;
+    const Polynomial start = Polynomial(window_place_of(read, fusion).first) - stride * column;
+    if (is_aligned({start, elements_in(read->name)})) plan.accesses.push_back(read);
+  }
+  plan.multiples = fewest(plan.multiples);
+  return plan.accesses.empty() ? VectorPlan() : plan;
 }
 
 }  // namespace hone

@@ -50,4 +50,11 @@ struct VectorPlan {
 
 VectorPlan plan_vectors(const Fusion& fusion, bool allows_ragged);
 
+/// The offset of a read in a window, as a start and the places on from there that unrolling makes constant.
+std::pair<Term, Term> window_place_of(const Term& read, const Fusion& fusion);
+
+/// The same plan for a thread whose windows overlap, and which takes each element from the aligned vector that holds it.
+/// Its accesses are reads. `elements_in` gives the size of a tensor.
+VectorPlan plan_window_vectors(const Fusion& fusion, const std::function<Term(const std::string&)>& elements_in);
+
 }  // namespace hone

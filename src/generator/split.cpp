@@ -85,7 +85,7 @@ class RowSplitter {
     in_chunk({whole.result, whole.reducer, whole.value});
     chunks_.look_back = {"posts_" + whole.result->name, result_variable("before#", whole.result)};
     chunks_.writes = writes_after(chunks_.look_back->before);
-    const int words = whole.value->kind == ValueKind::real ? size_of(real_) / 4 : 2;
+    const int words = whole.value->kind == ValueKind::real ? size_of(real_) / 2 : 4;
     scratch_.push_back({chunks_.look_back->posts, Type::u64, simplified(chunks_.row_count() * words)});
     return chunks_;
   }

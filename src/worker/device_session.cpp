@@ -168,9 +168,10 @@ double DeviceSession::microseconds_until_idle(double usual_turn_us) {
 
 /// Keeps builders and starting workers from disturbing a timed run, for as long as the result lives.
 std::vector<std::shared_ptr<void>> DeviceSession::pause_background_work(const Call& call) {
-  std::vector<std::shared_ptr<void>> holds = spares_.pause_background_work();
   // Host code competes for the cores even when its kernels run elsewhere.
-  if (call.binary->host_code || !info_.is_gpu) holds.push_back(std::make_shared<Builders::Pause>());
+  const bool needs_cores = call.binary->host_code || !info_.is_gpu;
+  std::vector<std::shared_ptr<void>> holds = spares_.pause_background_work(needs_cores);
+  if (needs_cores) holds.push_back(std::make_shared<Builders::Pause>());
   return holds;
 }
 

@@ -14,12 +14,20 @@ namespace {
 
 class ForkServer {
  public:
-  std::optional<pid_t> fork_child(ChildConfig config, const Command& command, int output) {
+  void start_ahead(const ChildConfig& config) {
     const std::lock_guard lock(mutex_);
-    if (!std::exchange(was_asked_, true)) return std::nullopt;
-    config.is_fork_server = true;
+    if (!std::exchange(was_asked_, true)) child_ = started(config);
+  }
+
+  std::optional<pid_t> fork_child(const ChildConfig& config, const Command& command, int output) {
+    const std::lock_guard lock(mutex_);
+    if (!std::exchange(was_asked_, true)) {
+      // A GPU's host has the cores to import twice at once.
+      if (config.uses_gpu) child_ = started(config);
+      return std::nullopt;
+    }
     // It is kept only if all goes well. It also dies with the thread that started it, and is then started again.
-    std::unique_ptr<Child> child = child_ ? std::move(child_) : std::make_unique<Child>(config);
+    std::unique_ptr<Child> child = child_ ? std::move(child_) : started(config);
     try {
       child->await_ready();
     } catch (const MachineFault&) {
@@ -35,6 +43,12 @@ class ForkServer {
   }
 
  private:
+  static std::unique_ptr<Child> started(ChildConfig config) {
+    config.is_fork_server = true;
+    config.will_time = config.will_time || config.uses_gpu;
+    return std::make_unique<Child>(config);
+  }
+
   /// This process takes in orphans only for the moment, as it would never collect any others.
   static pid_t adopt_orphan(Child& fork_server, const Packet& request) {
     constexpr double kLongestFork = 30;
@@ -54,9 +68,9 @@ class ForkServer {
 /// The kinds differ in what they import, and in the environment that libraries read as they load.
 ForkServer& fork_server_for(const ChildConfig& config) {
   static std::mutex mutex;
-  static std::map<std::tuple<bool, bool, bool>, ForkServer> nurseries;
+  static std::map<std::tuple<bool, bool, bool>, ForkServer> servers;
   const std::lock_guard lock(mutex);
-  return nurseries[{config.backend.empty(), config.uses_gpu, config.will_time}];
+  return servers[{config.backend.empty(), config.uses_gpu, config.will_time || config.uses_gpu}];
 }
 
 }  // namespace
@@ -64,6 +78,11 @@ ForkServer& fork_server_for(const ChildConfig& config) {
 std::optional<pid_t> fork_from_fork_server(const ChildConfig& config, const Command& command, int output) {
   if (config.runtime != Runtime::pytorch || config.sanitized || config.is_fork_server) return std::nullopt;
   return fork_server_for(config).fork_child(config, command, output);
+}
+
+void start_fork_server_for(const DeviceInfo& gpu) {
+  const ChildConfig config{.backend = gpu.backend, .uses_gpu = true, .runtime = Runtime::pytorch};
+  fork_server_for(config).start_ahead(config);
 }
 
 void serve_as_fork_server(Channel& channel, const ChildConfig& config) {

@@ -65,7 +65,7 @@ void Spares::await_endings() {
   endings_.clear();
 }
 
-std::vector<std::shared_ptr<void>> Spares::pause_background_work() {
+std::vector<std::shared_ptr<void>> Spares::pause_background_work(bool needs_cores) {
   await_endings();
   std::vector<std::shared_ptr<void>> holds;
   for (auto& [runtime, spares] : spares_) {
@@ -73,6 +73,10 @@ std::vector<std::shared_ptr<void>> Spares::pause_background_work() {
       // One that failed to start is reported once, and is then gone.
       const Spare spare = std::move(spares.front());
       spares.pop_front();
+      if (!needs_cores && spare.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+        spares.push_back(spare);
+        continue;
+      }
       if (!spare.get()->alive()) continue;
       spares.push_back(spare);
       runtime == Runtime::native ? spare.get()->await_ready() : holds.push_back(spare.get()->hold_if_starting());

@@ -32,8 +32,9 @@ class Spares {
   /// Returns once the workers that were let go have ended, and given their memory back.
   void await_endings();
 
-  /// Keeps all of these workers from disturbing a timed run, for as long as the result has owners.
-  std::vector<std::shared_ptr<void>> pause_background_work();
+  /// Keeps all of these workers from disturbing a timed run, for as long as the result has owners. Unless the run
+  /// `needs_cores`, it does not wait for one whose fork server is still importing.
+  std::vector<std::shared_ptr<void>> pause_background_work(bool needs_cores);
 
  private:
   using Spare = std::shared_future<std::shared_ptr<Worker>>;

@@ -5,6 +5,7 @@
 #include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/home.hpp"
 #include "base/host.hpp"
 #include "base/library.hpp"
 #include "base/process.hpp"
@@ -44,6 +45,24 @@ Strings newer_libraries(const fs::path& folder) {
   return libraries;
 }
 
+/// Confined processes can keep no bytecode of their own, so hone compiles it for them, once and on every core.
+void provide_bytecode(PythonInstall& install, const Strings& sources) {
+  static const Home home;
+  const fs::path folder = home.cache() / "bytecode";
+  const std::string variable = "PYTHONPYCACHEPREFIX=" + folder.string();
+  if (const fs::path marker = folder / install.fingerprint; !try_read(marker)) {
+    Strings environment = install.environment;
+    environment.push_back(variable);
+    Strings command = words(fmt::format("-m compileall -qq -j {} -x /tests?/", usable_cores()));
+    command.insert(command.begin(), install.program);
+    append(command, sources);
+    run_to_end({command, environment, "/"});
+    write_cache_file(marker, "");
+  }
+  install.environment.push_back(variable);
+  install.folders.push_back(folder);
+}
+
 PythonInstall find_install() {
   std::map<std::string, Strings> facts = python_facts();
   PythonInstall install{.program = facts["program"].front(), .folders = facts["prefix"]};
@@ -67,6 +86,7 @@ PythonInstall find_install() {
   Strings stamps = {file_stamp(install.library)};
   append(stamps, facts["package"]);
   install.fingerprint = hash_of(stamps);
+  if (!facts["uncompiled"].empty()) provide_bytecode(install, facts["uncompiled"]);
   return install;
 }
 

@@ -1,4 +1,4 @@
-// The schedules for element-wise work that reads in another order than it writes.
+// The schedule for element-wise work that reads across the order in which it writes.
 #include <algorithm>
 
 #include "formula/simplify.hpp"
@@ -10,77 +10,9 @@
 namespace hone {
 namespace {
 
-/// Elements of windows that one thread's unrolled strip may combine.
-constexpr double kMostUnrolled = 300;
-
 constexpr int kMostStaticSharedBytes = 48 << 10;
 
-/// Declares the number of a thread or a block, which ends if there is no work for it, and defines `indices` from that.
-void open_item(CodeBlock& body, const std::string& number, const Terms& indices, const Terms& terms) {
-  const Term item = index_variable("item#", product_of(extents_of(indices)));
-  body.name_extents(indices);
-  const std::string count = body.code(item.extent());
-  body.line("if ({} >= {}) return;", number, count);
-  body.line("const {} {} = {};", body.type_of(item), body.declare(item), number);
-  define_indices(body, indices, item, terms);
-}
-
-double window_size(const KernelFile& file, const Fusion& fusion) {
-  double size = 1;
-  for (const Term& reduction : parts_of(fusion.terms(), Operation::reduction))
-    size += file.at_target(product_of(extents_of(indices_of(reduction))));
-  return size;
-}
-
 }  // namespace
-
-void write_cuda_strips(KernelFile& file, const Fusion& fusion) {
-  Terms indices = fusion.columns;
-  const Term down = indices[indices.size() - 2];
-  const double longest = std::min({kMostUnrolled / window_size(file, fusion), file.at_target(down.extent()), 16.0});
-  Choices heights = {8, 4, 16, 2, 1};
-  std::erase_if(heights, [&](std::int64_t height) { return height > 1 && static_cast<double>(height) > longest; });
-  const Term height =
-      file.tune("STRIP", {heights.begin(), heights.begin() + std::min<std::ptrdiff_t>(std::ssize(heights), 3)});
-  const Term block = file.tune("BLOCK", {128, 256});
-  const Term resident = file.tune("RESIDENT", {1024, 2048, 512});
-  const Interior interior = interior_of(fusion, indices);
-  const Term has_interior = interior.margins.empty() ? 0 : file.tune("INTERIOR", {1, 0});
-  const Term strip = indices[indices.size() - 2] = index_variable("strip#", quotient_up(down.extent(), height));
-  const Term first = labelled(strip * height, "first");
-
-  CodeContext context = file.new_context();
-  CodeBlock body(context);
-  Terms terms = fusion.terms();
-  terms.push_back(strip);
-  body.name_extents({down});
-  open_item(body, "hone::thread_index()", indices, terms);
-  const auto write_strip = [&](CodeBlock& outer, const Fusion& work) {
-    const std::string header = fmt::format("hone::for_each_in_strip<{}>({}, {}, ", to_string(height), outer.code(first),
-                                           outer.code(down.extent()));
-    CodeBlock each = outer.inner();
-    const std::string name = each.declare(down);
-    write_elements(each, work.writes);
-    outer.nest(fmt::format("{}[&]({} {})", header, each.type_of(down), name), each, ");");
-  };
-  if (has_interior != 0) {
-    Strings conditions = {to_string(has_interior)};
-    for (const Polynomial& margin : interior.margins) {
-      const bool shrinks = stride_of(margin.term(), down)->whole_constant() < 0;
-      conditions.push_back(body.code(substituted(margin.term(), {down}, {shrinks ? first + height - 1 : first})) +
-                           " >= 0");
-    }
-    CodeBlock inside = body.inner();
-    write_strip(inside, interior.fusion);
-    inside.line("return;");
-    body.nest(fmt::format("if ({})", join(conditions, " && ")), inside);
-  }
-  write_strip(body, fusion);
-  file.add_header("hone/team.cuh");
-  file.add_function(fusion, "Each thread goes down a short strip, so that it reads once what its windows share.",
-                    kernel_attributes(block, resident), context, body,
-                    launch_sizes(quotient_up(product_of(extents_of(indices)), block), to_string(block), false));
-}
 
 void write_cuda_tiles(KernelFile& file, const Fusion& fusion) {
   const auto [along_reads, all_reads] = transposition_in(fusion).value();
