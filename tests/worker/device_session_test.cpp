@@ -42,7 +42,7 @@ TEST(Spares, WithholdAWorkersBlocksUntilItHasEndedWhichIsBeforeAnyTimedRun) {
   const Buffer while_it_ends = vector_called("y");
   EXPECT_FALSE(contains(lent, while_it_ends.data()));
 
-  spares.pause_background_work();
+  spares.pause_background_work(true);
   EXPECT_FALSE(is_living_child(id));
   EXPECT_TRUE(contains(lent, vector_called("x").data()));
 }
