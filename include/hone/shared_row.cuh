@@ -143,6 +143,16 @@ class SharedRow {
     return held;
   }
 
+  /// The same for a team that takes several rows, with read(place, row). The next row's loads are under way while the team
+  /// works on the one that `take` has returned.
+  template <class Read>
+  __device__ __forceinline__ auto hold_ahead(Read read) const {
+    static_assert(!kIsRagged);
+    Ahead<Read> ahead{*this, read};
+    ahead.start(team_.row());
+    return ahead;
+  }
+
   /// Sums down the columns of the rows that this team takes, which start at zero and end in `row`. Those of the held
   /// places stay in registers until `store`.
   template <class Value>
@@ -160,7 +170,8 @@ class SharedRow {
     for_each_held([&](auto at) { hone::store(at, sums.row + at.index, sums.held[at.slot]); });
   }
 
-  /// terms(place, values) gives the values at a place, and results(place, values) gets all up to each combined.
+  /// terms(place, values) gives the values at a place, and results(place, values) gets all up to each combined. A row
+  /// that holds anything must fit, and go forward.
   template <class Value, Direction kDirection, class Operation, class Terms, class Results>
   __device__ __forceinline__ void scan(Operation operation, Value identity, Terms terms, Results results) const {
     Value carry = identity;
@@ -168,11 +179,12 @@ class SharedRow {
     const Index tail = head_ + vectors_ * kWidth;
     const auto scan_end = [&](bool is_head) {
       if constexpr (kIsRagged)
-        scan_part<1, 1, kIsForward>(is_head ? 0 : tail, is_head ? head_ : length_ - tail, operation, identity, carry,
+        scan_part<1, 1, kIsForward, Kept::nowhere>(is_head ? 0 : tail, is_head ? head_ : length_ - tail, operation, identity, carry,
                                     terms, results);
     };
     scan_end(kIsForward);
-    scan_part<kWidth, kUnroll, kIsForward>(head_, vectors_, operation, identity, carry, terms, results);
+    static_assert(kSlots == 0 || (kUnroll == 0 && kIsForward));
+    scan_part<kWidth, kSlots + kUnroll, kIsForward, (kSlots > 0 ? Kept::vector : Kept::nowhere)>(head_, vectors_, operation, identity, carry, terms, results);
     scan_end(!kIsForward);
   }
 
@@ -188,6 +200,26 @@ class SharedRow {
       if constexpr (At::kKept == Kept::vector) return vectors[at.slot];
       if constexpr (At::kKept == Kept::loose) return loose;
       if constexpr (At::kKept == Kept::nowhere) return read(at);
+    }
+  };
+
+  template <class Read>
+  struct Ahead {
+    const SharedRow& elements;
+    Read read;
+    decltype(read(Place<kWidth, Kept::vector, Index>{}, 0L)) vectors[kSlots] = {};
+
+    __device__ __forceinline__ void start(long row) {
+      elements.for_each_held([&](auto at) { vectors[at.slot] = read(at, row); });
+    }
+
+    __device__ __forceinline__ auto take(long row, long next, long rows) {
+      const auto read_row = [read = read, row](auto at) { return read(at, row); };
+      Held<decltype(read_row)> held{read_row};
+#pragma unroll
+      for (int slot = 0; slot < kSlots; ++slot) held.vectors[slot] = vectors[slot];
+      if (next < rows) start(next);
+      return held;
     }
   };
 
@@ -227,18 +259,18 @@ class SharedRow {
   }
 
   /// Of `count` vectors of kLanes elements from `first` on. A thread loads kBatch of them before it waits for any.
-  template <int kLanes, int kBatch, bool kIsForward, class Value, class Operation, class Terms, class Results>
+  template <int kLanes, int kBatch, bool kIsForward, Kept kKept, class Value, class Operation, class Terms, class Results>
   __device__ __forceinline__ void scan_part(Index first, Index count, Operation operation, Value identity, Value& carry,
                                             Terms terms, Results results) const {
-    const auto at = [&](Index step) {
-      return Place<kLanes, Kept::nowhere, Index>{first + (kIsForward ? step : count - 1 - step) * kLanes, 0};
+    const auto at = [&](Index step, int slot) {
+      return Place<kLanes, kKept, Index>{first + (kIsForward ? step : count - 1 - step) * kLanes, slot};
     };
 #pragma unroll 1
     for (Index done = 0; done < count; done += kBatch * team_.size()) {
       const auto step = [&](int i) { return done + i * team_.size() + team_.rank(); };
       Value values[kBatch][kLanes];
 #pragma unroll
-      for (int i = 0; i < kBatch; ++i) terms(at(step(i) < count ? step(i) : count - 1), values[i]);
+      for (int i = 0; i < kBatch; ++i) terms(at(step(i) < count ? step(i) : count - 1, i), values[i]);
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
         const auto lane = [&](int j) -> Value& { return values[i][kIsForward ? j : kLanes - 1 - j]; };
@@ -248,9 +280,10 @@ class SharedRow {
         const Value before = operation(carry, team.before);
 #pragma unroll
         for (int j = 0; j < kLanes; ++j) lane(j) = operation(before, lane(j));
-        if (step(i) < count) results(at(step(i)), values[i]);
+        if (step(i) < count) results(at(step(i), i), values[i]);
         carry = operation(carry, team.total);
       }
+      if constexpr (kKept == Kept::vector) return;
     }
   }
 

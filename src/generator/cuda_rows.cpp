@@ -46,12 +46,16 @@ void write_short_rows(KernelFile& file, const Fusion& fusion) {
   const double length = file.at_target(row_length(fusion));
   const Choices counts = fusion.look_back ? Choices{32} : Choices{1, 2, 4, 8, 16, 32};
   const Term lanes = file.tune("LANES", nearest_choices(counts, length / width / 2, length > 128.0 * width ? 1 : 3));
-  const Term block = file.tune("BLOCK", {128, 256});
-  plan.held = fusion.scan ? 0 : file.tune("HELD", held_choices(fusion, width, length / file.at_target(lanes)));
-  plan.unroll = fusion.scan ? file.tune("UNROLL", fusion.look_back ? Choices{8, 4} : Choices{4, 2, 8}) : 2;
+  const Term block = file.tune("BLOCK", fusion.look_back ? Choices{128} : Choices{128, 256});
+  if (fusion.look_back) {
+    plan.held = simplified(quotient_of(fusion.chunk_size, 32));
+  } else {
+    plan.held = fusion.scan ? 0 : file.tune("HELD", held_choices(fusion, width, length / file.at_target(lanes)));
+    plan.unroll = fusion.scan ? file.tune("UNROLL", {4, 2, 8}) : 2;
+  }
   plan.comment = "Some lanes of a warp take each row, and need no shared memory.";
   plan.team = fmt::format("Lanes<{}>", to_string(lanes));
-  plan.attributes = kernel_attributes(block);
+  plan.attributes = kernel_attributes(block, fusion.look_back ? file.tune("RESIDENT", {768, 640, 512}) : 0);
   plan.launch = launch_sizes(quotient_up(fusion.team_count() * lanes, block), to_string(block));
   write_team(file, fusion, plan);
 }

@@ -24,8 +24,8 @@ class TeamWriter {
         stores_(plan_.vectors.width > 1 && file.is_tuned && !fusion.writes_of(false).empty()
                     ? "<hone::Cache::" + file.tune_word("STORE", {"normal", "streaming"}) + ">"
                     : ""),
-        ahead_(fusion.look_back                             ? file.tune("AHEAD", {1 << 20, 1 << 21, 1 << 19, 0})
-               : fusion.team && fusion.rows.size() == 1 ? file.tune("AHEAD", {1, 2, 0})
+        ahead_(fusion.look_back                             ? file.tune("AHEAD", {1 << 20, 0})
+               : takes_rows_in_turn() ? file.tune("AHEAD", {2, 0})
                                                         : 0),
         context_(file.new_context()),
         function_(context_),
@@ -36,8 +36,8 @@ class TeamWriter {
 
   void write() {
     const std::string loop = open_row();
-    if (ahead_ != 0) prefetch();
     if (plan_.held != 0) hold_reads();
+    if (ahead_ != 0) prefetch();
     start_reads_of_row();
     for (const std::vector<RowReduction>& pass : fusion_.passes()) reduce(pass);
     if (const std::vector<TensorWrite> writes = fusion_.writes_of(true); !writes.empty()) {
@@ -178,12 +178,33 @@ class TeamWriter {
     const Terms early = fusion_.is_pointwise() ? fusion_.terms() : terms_of(fusion_.reductions);
     for (const Term& read : parts_of(early, Operation::subscript)) {
       if (!is_loaded(read) || !contains(streamed_, read) || held_.size() == kMostHeldReads) continue;
-      CodeBlock block = body_.inner();
-      locate(block, {by_flat_index(read[0])});
-      block.line("return {};", load(block, read));
       held_[read] = body_.claim(stem_of(read->name) + "_held");
+      if (takes_rows_in_turn()) {
+        hold_ahead(read);
+        continue;
+      }
+      CodeBlock block = body_.inner();
+      return_vector(block, read);
       body_.nest(fmt::format("const auto {} = {}.hold([&](auto {})", held_[read], row_, at_), block, ");");
     }
+  }
+
+  bool takes_rows_in_turn() const { return fusion_.team && fusion_.rows.size() == 1; }
+
+  void return_vector(CodeBlock& block, const Term& read) {
+    locate(block, {by_flat_index(read[0])});
+    block.line("return {};", load(block, read));
+  }
+
+  void hold_ahead(const Term& read) {
+    const Term& row = fusion_.rows[0];
+    const std::string ahead = function_.claim(stem_of(read->name) + "_ahead");
+    CodeBlock block = function_.inner();
+    const std::string name = block.declare(row);
+    return_vector(block, read);
+    function_.nest(fmt::format("auto {} = {}.hold_ahead([&](auto {}, long {})", ahead, row_, at_, name), block, ");");
+    const Strings rows = {body_.code(row), body_.code(row + fusion_.team_count()), body_.code(row.extent())};
+    body_.line("const auto {} = {}.take({});", held_[read], ahead, join(rows));
   }
 
   /// Loads the vectors that `terms` read. `offsets` are those of vectors that will be stored.

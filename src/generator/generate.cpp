@@ -174,6 +174,8 @@ class Generation {
         recipe_.splits && (ignores_sizes_ || (columns > shortest && (is_gpu_ ? !is_down || rows < 1024 * processors()
                                                                              : rows < 8 * rows_each * processors())));
     if (!must && !may) return std::nullopt;
+    if (recipe_.looks_back && can_look_back(fusion))
+      return ignores_sizes_ ? 256 : file_.tune("CHUNK", {1536, 2048, 3072});
     if (ignores_sizes_ && !must) return 16;
     if (is_down)
       return file_.tune(
@@ -181,7 +183,6 @@ class Generation {
           nearest_choices({32, 64, 128, 256, 512, 1024, 4096},
                           std::max(rows * columns / (is_gpu_ ? 4 * rows_each : 4096) / processors(), 32.0), 3));
     if (!is_gpu_) return 32768;
-    if (recipe_.looks_back && can_look_back(fusion)) return file_.tune("CHUNK", {1024, 2048, 512, 4096});
     const double wanted = std::min(rows * columns / (8 * processors()), 8192.0);
     return file_.tune("CHUNK", nearest_choices({2048, 4096, 8192, 16384, 32768, 65536}, wanted, 4));
   }
