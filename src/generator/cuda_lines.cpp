@@ -9,19 +9,6 @@
 namespace hone {
 namespace {
 
-Terms conjuncts_of(const Term& condition) {
-  if (!condition.is(Operation::logical_and)) return {condition};
-  Terms conjuncts = conjuncts_of(condition[0]);
-  append(conjuncts, conjuncts_of(condition[1]));
-  return conjuncts;
-}
-
-Term all_of(const Terms& conditions) {
-  Term all = conditions[0];
-  for (std::size_t i = 1; i < conditions.size(); ++i) all = operate(Operation::logical_and, {all, conditions[i]});
-  return all;
-}
-
 /// What is not negative where a comparison of integers holds.
 std::vector<Polynomial> facts_of(const Terms& conditions) {
   std::vector<Polynomial> facts;
@@ -35,7 +22,25 @@ std::vector<Polynomial> facts_of(const Terms& conditions) {
   return facts;
 }
 
-bool is_zero(const Term& term) { return term == 0 || term == real_constant(0); }
+/// As a sum of indices times their strides, which do not change in a loop.
+Term by_strides(const Polynomial& offset) {
+  std::map<Monomial, Polynomial> strides;
+  for (const auto& [monomial, coefficient] : offset.summands()) {
+    Monomial indices;
+    Monomial sizes;
+    for (const Term& atom : monomial) (atom.is_size() ? sizes : indices).push_back(atom);
+    strides[indices].add(sizes, coefficient);
+  }
+  const auto is_product = [](const auto& entry) { return entry.second.summands().size() == 1; };
+  if (std::ranges::all_of(strides, is_product)) return offset.term();
+  std::optional<Term> sum;
+  for (const auto& [indices, stride] : strides) {
+    const Term factor = stride.summands().size() > 2 ? labelled(stride.term(), "stride") : stride.term();
+    const Term summand = indices.empty() ? factor : factor == 1 ? product_of(indices) : product_of(indices) * factor;
+    sum = sum ? *sum + summand : summand;
+  }
+  return sum.value();
+}
 
 class CurriedFunction {
  public:
@@ -54,7 +59,7 @@ class CurriedFunction {
   std::string return_value(CodeBlock& body) {
     Term value = work_.writes[0].value;
     Term condition = 1;
-    if (value.is(Operation::choose) && is_zero(value[2])) {
+    if (is_masked(value)) {
       const Terms conditions = conjuncts_of(value[0]);
       condition = with_masks(conditions);
       value = without_clamps(value[1], facts_of(conditions));
@@ -74,7 +79,9 @@ class CurriedFunction {
     element_parameters_ += ", float " + element_.declare(sum);
     for (TensorWrite& write : work_.writes) {
       const Term element = from_line_pointer(element_of(write.tensor, write.type, {write.offset}));
-      write = {element->name, write.type, element[0], with_line_pointers(write.value)};
+      write.tensor = element->name;
+      write.offset = element[0];
+      write.value = with_line_pointers(write.value);
     }
     write_elements(element_, work_.writes);
     line_.nest(fmt::format("return [=]({})", element_parameters_), element_, ";");
@@ -154,7 +161,7 @@ class CurriedFunction {
       std::ranges::copy_if(conditions, std::back_inserter(tested), is_its_own);
       if (tested.empty() || bits + count > 31) continue;
       std::erase_if(conditions, is_its_own);
-      const Term mask = declare_mask(index, all_of(tested));
+      const Term mask = declare_mask(index, conjunction_of(tested));
       const auto shifted = [](const Term& number, const Term& places) {
         return places == 0 ? number : operate(Operation::shift_left, {number, places});
       };
@@ -162,10 +169,10 @@ class CurriedFunction {
       own = bits == 0 ? shifted(1, index) : operate(Operation::bit_or, {own, shifted(1 << bits, index)});
       bits += count;
     }
-    if (bits == 0) return all_of(conditions);
+    if (bits == 0) return conjunction_of(conditions);
     const Term shared = operate(Operation::bit_and, {labelled(outside, "outside"), labelled(own, "taps")});
     conditions.push_back(operate(Operation::equal, {shared, 0}));
-    return all_of(conditions);
+    return conjunction_of(conditions);
   }
 
   Term declare_mask(const Term& index, const Term& is_inside) {
@@ -209,12 +216,12 @@ class CurriedFunction {
     if (start.constant() || start == offset) return element;
     std::string& pointer = pointers_[element_of(element->name, element->type, {start.term()})];
     if (pointer.empty()) {
-      const std::string place = line_.code(start.term());
+      const std::string place = line_.code(by_strides(start));
       pointer = line_.claim(stem_of(element->name) + "_line");
       const std::string address = fmt::format("&{}[{}]", line_.tensor(element->name), place);
       line_.line("auto* const {} = {};", pointer, work_.writes[0].tensor.empty() ? "tile::opaque(" + address + ')' : address);
     }
-    return element_of(pointer, element->type, {(offset - start).term()});
+    return element_of(pointer, element->type, {by_strides(offset - start)});
   }
 
   CodeBlock line_;

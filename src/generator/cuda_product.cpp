@@ -168,6 +168,7 @@ class CudaProductWriter {
 
   /// `wanted` tiles keep the device busy.
   void choose_parts(double height, const Term& width, double wanted) {
+    if (fusion_.scatters()) return;
     const double tiles = file_.at_target(operands_[0].side.layers()) * std::ceil(rows_of(0) / height) *
                          std::ceil(rows_of(1) / file_.at_target(width));
     const double most = file_.at_target(operands_[0].side.depth()) / kShallowestPart;
@@ -255,7 +256,7 @@ class CudaProductWriter {
     }
     const std::string product = body.claim("product");
     body.line("const auto {} = tile::product<{}, tile::Fastest::{}>(", product, format(), is_swapped_ ? "row" : "col");
-    body.line("    {});", join(arguments));
+    body.line("    {}){};", join(arguments), fusion_.scatters() ? ".with_missing_taps()" : "");
     body.line("tile::{}, {});", call(body), product);
     head.stem = "compute";
     head.written = epilogue.written();
@@ -301,6 +302,8 @@ std::vector<ProductSchedule> schedules_for(const KernelFile& file, const Product
   // Packing pays where each number meets many others. It would store each window of a convolution whole.
   const double uses = file.at_target((is_left_larger ? right : left).rows()) / (product.has_windows() ? 4 : 1);
   if (uses < 96) return {gathered};
+  // A shallow product is mostly its epilogue, for which the implicit GEMM has more warps.
+  if (file.at_target(left.depth()) <= 256) return {gathered, packed};
   if (uses > 512) return {packed};
   return uses > 192 ? std::vector{packed, gathered} : std::vector{gathered, packed};
 }

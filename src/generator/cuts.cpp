@@ -29,6 +29,7 @@ struct Statement {
   void replace(const Terms& from, const Terms& to) {
     write.offset = simplified(substituted(write.offset, from, to));
     write.value = simplified(substituted(write.value, from, to));
+    if (write.condition) write.condition = simplified(substituted(*write.condition, from, to));
   }
 };
 
@@ -71,11 +72,12 @@ class Cutter {
  public:
   Cutter(const Formula& formula, const CutRules& rules) : rules_(rules), extents_(formula.extents) {}
 
-  void add(const Assignment& assignment, bool is_read) {
+  void add(const Assignment& assignment, bool is_read, const Scatter* scatter) {
     extents_[assignment.name] = extents_of(assignment.indices);
     if (!assignment.is_output)
       cut_.scratch.push_back(
           {assignment.name, stored(assignment.type), simplified(product_of(extents_of(assignment.indices)))});
+    if (scatter != nullptr) return place(scattered(*scatter));
     Statement statement = statement_of(assignment);
     if (!statement.along.empty()) return place(statement);
     for (Statement& piece :
@@ -128,6 +130,13 @@ class Cutter {
     return statement;
   }
 
+  Statement scattered(const Scatter& scatter) const {
+    Statement statement = statement_of(scatter.line);
+    statement.write.offset = simplified(offset_of(scatter.subscripts, extents_.at(scatter.line.name)));
+    statement.write.condition = scatter.condition;
+    return statement;
+  }
+
   static bool reads_from(const Term& value, const Fusion& fusion) {
     return std::ranges::any_of(parts_of({value}, Operation::subscript), [&](const Term& read) {
       return std::ranges::count(fusion.writes, read->name, &TensorWrite::tensor) > 0;
@@ -138,7 +147,7 @@ class Cutter {
     std::size_t first = growing_.size();
     while (first > 0 && !reads_from(statement.write.value, growing_[first - 1].fusion)) --first;
     const bool may_join =
-        rules_.fuses && !(rules_.isolates_products && has_product(statement.write.value, statement.indices));
+        rules_.fuses && !statement.write.condition && !(rules_.isolates_products && has_product(statement.write.value, statement.indices));
     for (std::size_t i = first > 0 ? first - 1 : 0; may_join && i < growing_.size(); ++i) {
       if (tries_to_join(growing_[i], statement)) return;
       if (const std::optional<Statement> rest = tries_to_sum_down(growing_[i], statement)) return place(*rest);
@@ -166,7 +175,7 @@ class Cutter {
   /// A reduction's rows are given. For an element-wise statement, any of its indices may be the rows.
   bool tries_to_join(Growing& growing, const Statement& statement) const {
     const Fusion& fusion = growing.fusion;
-    if (statement.scan || (!statement.along.empty() && (fusion.scan || fusion.is_pointwise()))) return false;
+    if (statement.scan || fusion.scatters() || (!statement.along.empty() && (fusion.scan || fusion.is_pointwise()))) return false;
     const std::size_t all = (std::size_t{1} << statement.indices.size()) - 1;
     for (std::size_t choice = statement.along.empty() ? 0 : all; choice <= (fusion.is_pointwise() ? 0 : all);
          ++choice) {
@@ -274,14 +283,20 @@ class Cutter {
 
 }  // namespace
 
-Cut cut_into_fusions(const std::vector<Assignment>& assignments, const Formula& formula, const CutRules& rules) {
+Cut cut_into_fusions(std::vector<Assignment> assignments, const Formula& formula, const CutRules& rules) {
   Cutter cutter(formula, rules);
+  std::map<std::string, Scatter> scatters;
+  const auto add = [&](const Assignment& assignment, bool is_read) {
+    cutter.add(assignment, is_read, scatters.contains(assignment.name) ? &scatters.at(assignment.name) : nullptr);
+  };
   // An output that nothing reads comes last, when the reductions that it could join are all there.
   std::vector<const Assignment*> last;
   for (const Assignment& assignment : assignments) {
-    reads_of(assignment.name, assignments).empty() ? last.push_back(&assignment) : cutter.add(assignment, true);
+    const std::optional<Scatter> scatter = rules.scatters ? scatter_in(assignment, assignments) : std::nullopt;
+    if (scatter && scatters.emplace(scatter->line.name, *scatter).second) continue;
+    reads_of(assignment.name, assignments).empty() ? last.push_back(&assignment) : add(assignment, true);
   }
-  for (const Assignment* assignment : last) cutter.add(*assignment, false);
+  for (const Assignment* assignment : last) add(*assignment, false);
   return std::move(cutter).finish();
 }
 

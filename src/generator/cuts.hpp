@@ -27,6 +27,8 @@ struct CutRules {
   bool has_pieces = true;
   /// Whether each product starts a fusion of its own.
   bool isolates_products = false;
+  /// Whether its epilogue may scatter.
+  bool scatters = false;
   /// Whether the chunks of a scan may wait for each other, which saves two launches and a read.
   bool looks_back = false;
   /// The sizes at the target.
@@ -38,6 +40,6 @@ struct CutRules {
 };
 
 /// Greedily: each assignment joins the first fusion that has its rows, and saves it a read.
-Cut cut_into_fusions(const std::vector<Assignment>& assignments, const Formula& formula, const CutRules& rules);
+Cut cut_into_fusions(std::vector<Assignment> assignments, const Formula& formula, const CutRules& rules);
 
 }  // namespace hone

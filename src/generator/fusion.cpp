@@ -40,6 +40,7 @@ void Fusion::transform(const std::function<Term(const Term&)>& change) {
   for (TensorWrite& write : writes) {
     write.offset = change(write.offset);
     write.value = change(write.value);
+    if (write.condition) write.condition = change(*write.condition);
   }
 }
 
@@ -62,6 +63,10 @@ std::vector<TensorWrite> Fusion::writes_of(bool per_row) const {
   std::vector<TensorWrite> some = writes;
   std::erase_if(some, [&](const TensorWrite& write) { return write.is_per_row != per_row; });
   return some;
+}
+
+bool Fusion::scatters() const {
+  return std::ranges::any_of(writes, [](const TensorWrite& write) { return write.condition.has_value(); });
 }
 
 Strings Fusion::written() const {

@@ -44,6 +44,8 @@ struct TensorWrite {
   bool is_per_row = false;
   /// The value is added to the element, which starts at zero and belongs to the row's team.
   bool is_summed = false;
+  /// The epilogue of a product that scatters makes it only where this holds.
+  std::optional<Term> condition;
 };
 
 /// Rows are independent of each other. Each is passed over for its reductions, and once more for its writes. Work
@@ -65,6 +67,7 @@ struct Fusion {
   std::optional<Term> team;
 
   bool is_pointwise() const { return reductions.empty() && !scan; }
+  bool scatters() const;
   Term row_count() const;
   Term column_count() const;
   Term team_count() const { return team ? team->extent() : row_count(); }

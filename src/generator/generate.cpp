@@ -41,6 +41,7 @@ struct Recipe {
   bool packs_products = true;
   bool has_algebra = false;
   bool looks_back = false;
+  bool scatters = true;
   /// It takes this schedule for a product, wherever that is worth trying.
   std::optional<ProductSchedule> product_schedule;
 };
@@ -86,6 +87,10 @@ const std::vector<Recipe> kRecipes = {
      .idea = "The larger operand of a product goes straight into registers.",
      .language = Language::cuda,
      .product_schedule = ProductSchedule::gathered},
+    {.name = "phases",
+     .idea = "The phases of a transposed convolution are multiplied apart, and interleaved afterwards.",
+     .language = Language::cuda,
+     .scatters = false},
     {.name = "direct", .idea = "Products are plain loops, which suits thin ones.", .packs_products = false},
     {.name = "algebra", .idea = "A sum of a product's results is taken of one operand instead.", .has_algebra = true},
 };
@@ -107,11 +112,14 @@ class Generation {
 
   KernelFile& write(std::vector<Assignment> lines) {
     if (recipe_.has_algebra) lines = with_sums_before_products(with_pointwise_inlined(lines));
+    const bool scatters = is_gpu_ && packs_products() && recipe_.scatters;
+    if (scatters) lines = with_scatters_kept(lines);
     file_.is_tuned = recipe_.fuses;
     const CutRules rules{file_.real(),
                          recipe_.fuses,
                          recipe_.fuses && recipe_.has_pieces,
                          packs_products(),
+                         scatters,
                          recipe_.looks_back,
                          file_.sizes(),
                          [&](const Fusion& fusion) { return chunk_size(fusion); },
@@ -135,6 +143,7 @@ class Generation {
 
   void write_fusion(const Fusion& fusion) {
     const std::optional<Product> product = packs_products() ? product_in(fusion) : std::nullopt;
+    if (!product && fusion.scatters()) throw std::logic_error("a scatter has lost its product");
     if (!product) return schedule_for(fusion)(file_, fusion);
     if (!is_gpu_) return write_cpu_product(file_, fusion);
     const auto count = [&](const Terms& indices) { return file_.at_target(count_of_all(indices)); };

@@ -75,12 +75,7 @@ void inline_pointwise(std::vector<Assignment>& assignments) {
 
 /// Whether a product that is read like that is still one in the reader's indices, and the only reduction there.
 bool can_be_epilogue(const Assignment& reader, const Term& read) {
-  const auto is_irregular = [](const Term& part) {
-    return part->varies &&
-           (part.is(Operation::floor_divide) || part.is(Operation::remainder) || part.is(Operation::clamp));
-  };
-  return !reader.scan && parts_of({reader.value}, Operation::reduction).empty() &&
-         std::ranges::none_of(parts_of({read}), is_irregular);
+  return !reader.scan && parts_of({reader.value}, Operation::reduction).empty() && is_regular(read);
 }
 
 /// A window or a product is computed where it is needed, if that is only once.
@@ -154,6 +149,25 @@ bool may_centre_a_quotient(const Formula& formula) {
 std::vector<Assignment> with_pointwise_inlined(std::vector<Assignment> assignments) {
   inline_pointwise(assignments);
   return without_unread(assignments);
+}
+
+std::optional<Scatter> scatter_in(const Assignment& product, std::vector<Assignment>& assignments) {
+  if (product.is_output || product.scan || !product.value.is(Operation::reduction) ||
+      !has_product(product.value, product.indices))
+    return std::nullopt;
+  const auto [reader, read] = sole_read(product.name, assignments);
+  return reader != nullptr ? scatter_of(product, read, *reader) : std::nullopt;
+}
+
+std::vector<Assignment> with_scatters_kept(std::vector<Assignment> assignments) {
+  std::vector<Assignment> merged = with_pointwise_inlined(assignments);
+  for (const Assignment& product : assignments) {
+    const std::optional<Scatter> scatter = scatter_in(product, assignments);
+    const Assignment* later = find_named(merged, product.name);
+    if (scatter && later != nullptr && !scatter_in(*later, merged))
+      sole_read(product.name, assignments).first->is_kept = true;
+  }
+  return assignments;
 }
 
 std::vector<Assignment> inlined(std::vector<Assignment> assignments, bool isolates_products) {

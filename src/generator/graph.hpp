@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formula/formula.hpp"
+#include "generator/scatter.hpp"
 
 namespace hone {
 
@@ -12,6 +13,12 @@ std::vector<Assignment> needed_assignments(const Formula& formula);
 bool may_centre_a_quotient(const Formula& formula);
 
 std::vector<Assignment> with_pointwise_inlined(std::vector<Assignment> assignments);
+
+/// How the only line that reads a product can scatter its results, if it interleaves them.
+std::optional<Scatter> scatter_in(const Assignment& product, std::vector<Assignment>& assignments);
+
+/// Such a line stays in memory, where inlining it would leave the product with none that can.
+std::vector<Assignment> with_scatters_kept(std::vector<Assignment> assignments);
 
 /// Leaves the outputs, the scans and the reductions that threads share, and what would cost too much to compute again.
 /// With `isolates_products`, a product goes only into element-wise work that has no other, and can be its epilogue.

@@ -67,6 +67,28 @@ std::optional<Product> product_in(const Fusion& fusion) {
   return fusion.is_pointwise() && products.size() == 1 ? std::optional(products[0]) : std::nullopt;
 }
 
+bool is_masked(const Term& term) { return term.is(Operation::choose) && (term[2] == 0 || term[2] == real_constant(0)); }
+
+Terms conjuncts_of(const Term& condition) {
+  if (!condition.is(Operation::logical_and)) return {condition};
+  Terms conjuncts = conjuncts_of(condition[0]);
+  append(conjuncts, conjuncts_of(condition[1]));
+  return conjuncts;
+}
+
+Term conjunction_of(const Terms& conditions) {
+  Term all = conditions[0];
+  for (std::size_t i = 1; i < conditions.size(); ++i) all = operate(Operation::logical_and, {all, conditions[i]});
+  return all;
+}
+
+bool is_regular(const Term& read) {
+  return std::ranges::none_of(parts_of({read}), [](const Term& part) {
+    return part->varies &&
+           (part.is(Operation::floor_divide) || part.is(Operation::remainder) || part.is(Operation::clamp));
+  });
+}
+
 Term count_of_all(const Terms& indices) { return simplified(product_of(extents_of(indices))); }
 
 Terms merge_indices(Fusion& work, const Terms& indices) {

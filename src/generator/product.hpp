@@ -28,6 +28,16 @@ std::optional<Product> product_in(const Fusion& fusion);
 /// The factors of a term that is no multiplication are the term itself.
 Terms factors_of(const Term& term);
 
+/// Whether it is `condition ? value : 0`.
+bool is_masked(const Term& term);
+
+/// What `&&` joins, and the reverse.
+Terms conjuncts_of(const Term& condition);
+Term conjunction_of(const Terms& conditions);
+
+/// Whether no subscript of a read divides or clamps an index.
+bool is_regular(const Term& read);
+
 Term count_of_all(const Terms& indices);
 
 /// Gives `work` the fewest indices that can stand for those, and returns them.

@@ -27,8 +27,9 @@ void write_elements(CodeBlock& block, const std::vector<TensorWrite>& writes) {
     const bool is_narrow = is_floating(write.type) && size_of(write.type) < 4;
     const std::string offset = block.code(write.offset);
     const std::string element = fmt::format("{}[{}]", block.tensor(write.tensor), offset);
-    lines.push_back(is_narrow ? fmt::format("math::assign({}, {});", element, value)
-                              : fmt::format("{} {} {};", element, write.is_summed ? "+=" : "=", value));
+    const std::string guard = write.condition.value_or(1) != 1 ? "if (" + block.code(*write.condition) + ") " : "";
+    lines.push_back(guard + (is_narrow ? fmt::format("math::assign({}, {});", element, value)
+                                       : fmt::format("{} {} {};", element, write.is_summed ? "+=" : "=", value)));
   }
   for (const std::string& line : lines) block.line("{}", line);
 }

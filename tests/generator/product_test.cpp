@@ -35,6 +35,11 @@ const std::vector<ProductCase> kProductCases = {
      "y[g, o, r, c] = sum(i < k, p < 3, q < 2: (2 * r + p >= 1 && 2 * r + p <= 9 && c + 3 * q >= 2 && c + 3 * q < m + 2"
      " ? x[g, i, 2 * r + p - 1, c + 3 * q - 2] : 0) * w[o, i, p, q])",
      "tf32"},
+    {"interleaved_phases", "tf32", {"out f32 y[b, n, 2 * m - 1]", "in f32 x[b, k, m]", "in f32 w[k, n, 3]"},
+     "p[s < 2, g < b, o < n, c < m] = sum(i < k, q < 2: (2 * q + s < 3 && c >= q ? x[g, i, c - q] : 0)"
+     " * (2 * q + s < 3 ? w[i, o, 2 * q + s] : 0))\n"
+     "y[g, o, c] = p[(c + 1) % 2, g, o, (c + 1) // 2] + x[g, 0, c // 2]",
+     "tf32"},
     {"grouped_convolution", "bf16", {"out bf16 y[b, 2 * n, m]", "in f32 x[b, 2 * k, m + 4]", "in bf16 w[2 * n, k, 5]"},
      "y[g, o, c] = sum(i < k, q < 5: x[g, o // n * k + i, c + q] * w[o, i, q])", "bf16"},
 };

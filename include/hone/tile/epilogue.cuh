@@ -23,6 +23,12 @@ struct Product {
   Finish finish;
   int parts;
   const RowRange *left_ranges, *right_ranges;
+  bool has_missing_taps = false;
+
+  /// Zeros stand for terms that some sums do not have, so an infinity or a NaN must not spread through them.
+  __device__ __forceinline__ Product with_missing_taps() const {
+    return {left, right, finish, parts, left_ranges, right_ranges, true};
+  }
 
   /// A layer, and the panels that one part of it sums.
   struct Part {
@@ -43,8 +49,10 @@ struct Product {
     const int end = min(long(part.end) * Panel<kFormat>::kDepth, long(left.depth));
     float sum = 0;
 #pragma unroll 8
-    for (int depth = part.begin * Panel<kFormat>::kDepth + lane(); depth < end; depth += 32)
-      sum += of_left(left.column(depth)) * of_right(right.column(depth));
+    for (int depth = part.begin * Panel<kFormat>::kDepth + lane(); depth < end; depth += 32) {
+      const float a = of_left(left.column(depth)), b = of_right(right.column(depth));
+      sum += has_missing_taps && (a == 0 || b == 0) ? 0 : a * b;
+    }
     return warp_reduce(sum);
   }
 };
@@ -82,7 +90,7 @@ class Staging {
       __syncwarp();
       const Window window = kByRows ? Window{row, col + first, product.left.rows, product.right.rows}
                                     : Window{col + first, row, product.right.rows, product.left.rows};
-      if constexpr (Panel<Product::kFormat>::kIsSplit) repair(product, part, window);
+      if (Panel<Product::kFormat>::kIsSplit || product.has_missing_taps) repair(product, part, window);
       if (window.fast + place() >= window.fast_end) continue;
       const auto take = product.finish(part.number, window.fast + place());
       const int lines = min(kSlow, window.slow_end - window.slow);
@@ -110,7 +118,7 @@ class Staging {
     }
   }
 
-  /// Undoes the rows' scales, and computes again the rare sums that a split format cannot give.
+  /// Undoes the rows' scales, and computes again the rare sums that the tensor cores cannot give.
   template <class Product>
   __device__ __forceinline__ void repair(const Product& product, typename Product::Part part, Window window) {
     const RowRange* const of_fast = (kByRows ? product.left_ranges : product.right_ranges);
