@@ -128,7 +128,7 @@ class CudaProductWriter {
 
   void add_panels(Operand& operand) {
     const Term rows = simplified(at_least_one(operand.side.layers()) * at_least_one(operand.side.rows()));
-    operand.panels = file_.add_own_scratch(operand.side.stem + "_panels", Type::u16, (is_packed_ ? rows : rows + 256) * panel_width());
+    operand.panels = file_.add_own_scratch(operand.side.stem + "_panels", Type::u16, rows * panel_width());
     if (format_.is_scaled()) operand.ranges = file_.add_own_scratch(operand.side.stem + "_ranges", Type::u64, rows);
   }
 
@@ -161,7 +161,7 @@ class CudaProductWriter {
     add_pass({"pack", format_.is_split() ? "Splits each number into a high part and a low one, for the tensor cores."
                                          : "Lays the numbers out for the tensor cores."},
              [&](CodeBlock& body, const Operand& operand) {
-               body.line("tile::pack<{}>({}, {}{});", format(), body.tensor(operand.panels),
+               body.line("tile::pack<{}{}>({}, {}{});", format(), is_packed_ ? "" : ", tile::Order::by_panels", body.tensor(operand.panels),
                          operand.function.call_in(body), operand.ranges.empty() ? "" : ", " + body.tensor(operand.ranges));
              });
   }
@@ -214,11 +214,13 @@ class CudaProductWriter {
     for (const std::int64_t width : {16, 32, 64, 128, 192, 256}) {
       if (width <= widest && (widths.empty() || static_cast<double>(widths[0]) < rows_of(1))) widths.insert(widths.begin(), width);
     }
-    const Term width = file_.tune("BN", nearest_choices(widths, static_cast<double>(widths[0]), widths[0] > 64 ? 2 : 1));
-    const auto most = static_cast<double>(format_.name == "tf32" ? 128 : 64);
-    const Term tiles = file_.tune("TILES", width->span.low > most ? Choices{1} : widths[0] > 64 ? Choices{1, 2} : Choices{2, 1});
-    if (width->span.high > most && tiles != 1 && file_.is_tuned)
-      file_.add_line(fmt::format("require {} <= {}", to_string(tiles * width), std::max(2 * most, width->span.high)));
+    // A narrower tile leaves room for more warps, which a shallow product needs for its epilogue.
+    const Term width = file_.tune("BN", nearest_choices(widths, static_cast<double>(std::min(widths[0], widest / 2)),
+                                                        widths[0] > 128 ? 4 : widths[0] > 32 ? 2 : 1));
+    const auto most = static_cast<double>(format_.name == "tf32" ? 256 : 128);
+    const Term tiles = file_.tune("TILES", 2 * file_.at_target(width) > most ? Choices{1, 2} : Choices{2, 1});
+    if (2 * width->span.high > most && file_.is_tuned)
+      file_.add_line(fmt::format("require {} <= {}", to_string(tiles * width), std::max(most, width->span.high)));
     const Term threads = file_.tune("THREADS", {128, 256});
     const Term height = simplified(quotient_of(threads, 2) * tiles);
     choose_parts(file_.at_target(height), width, 6.0 * file_.target().processors);
@@ -227,7 +229,7 @@ class CudaProductWriter {
     const Term blocks = parts_ * left.layers() * quotient_up(left.rows(), height) * quotient_up(operands_[1].side.rows(), width);
     FunctionHead head{.comment = fmt::format("An implicit GEMM: each thread computes its share of the {} operand into registers.", left.stem)};
     head.attributes = fmt::format("__global__ void __launch_bounds__({}, tile::kResidentBlocks<{}, {}>)", to_string(threads), format(), shape);
-    head.launch = fmt::format("{}, max(384 * {}, 160 * {})", launch_sizes(simplified(blocks), to_string(threads), false),
+    head.launch = fmt::format("{}, 1024 + max(384 * {}, 160 * {})", launch_sizes(simplified(blocks), to_string(threads), false),
                               to_string(width), to_string(threads));
     add_product(head, [&](CodeBlock& body) {
       return fmt::format("multiply_gathered<{}>({}", shape, body.tensor(operands_[1].panels));

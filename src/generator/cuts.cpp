@@ -92,6 +92,8 @@ class Cutter {
   Cut finish() && {
     remove_unread_scratch();
     for (Growing& one : growing_) {
+      if (one.product && one.fusion.writes.size() == 1 && one.fusion.writes[0].tensor == one.product->write.tensor)
+        one.fusion = {.columns = one.product->indices, .writes = {one.product->write}};
       for (const Fusion& fusion : one.chunk_size ? split_rows(one.fusion, *one.chunk_size, rules_, cut_.scratch)
                                                  : std::vector{one.fusion})
         cut_.fusions.push_back(with_split_indices(fusion, one.originals));
@@ -105,6 +107,8 @@ class Cutter {
     /// The indices that its statements had.
     Terms originals;
     std::optional<Term> chunk_size;
+    /// The product that started it. Alone, that keeps its own indices, which may not all show once they are merged.
+    std::optional<Statement> product;
   };
 
   Type stored(Type type) const { return type == Type::f64 ? rules_.real : type; }
@@ -146,8 +150,9 @@ class Cutter {
   void place(const Statement& statement) {
     std::size_t first = growing_.size();
     while (first > 0 && !reads_from(statement.write.value, growing_[first - 1].fusion)) --first;
-    const bool may_join =
-        rules_.fuses && !statement.write.condition && !(rules_.isolates_products && has_product(statement.write.value, statement.indices));
+    const bool is_product =
+        statement.write.condition || (rules_.isolates_products && has_product(statement.write.value, statement.indices));
+    const bool may_join = rules_.fuses && !is_product;
     for (std::size_t i = first > 0 ? first - 1 : 0; may_join && i < growing_.size(); ++i) {
       if (tries_to_join(growing_[i], statement)) return;
       if (const std::optional<Statement> rest = tries_to_sum_down(growing_[i], statement)) return place(*rest);
@@ -159,6 +164,7 @@ class Cutter {
     own.fusion.columns = {
         index_variable(statement.along.empty() ? "i#" : "col#", simplified(product_of(extents_of(columns))))};
     add_statement(own, statement, flattened(own.fusion, statement, rows, columns));
+    if (is_product && statement.along.empty()) own.product = statement;
     if (!own.fusion.is_pointwise()) own.chunk_size = rules_.chunk_size(with_split_indices(own.fusion, {}));
   }
 

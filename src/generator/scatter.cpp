@@ -27,11 +27,11 @@ std::optional<Interleaving> interleaving_in(const Term& subscript, const Terms& 
   return std::nullopt;
 }
 
-/// Of two factors that are both zero where a condition fails, only the one with fewer other conditions keeps it.
-Term without_shared_conditions(const Term& sum) {
+/// Of two factors that are both zero where a condition fails, the one that moves with `step` loses it.
+Term without_shared_conditions(const Term& sum, const Term& step) {
   Terms factors = factors_of(body_of(sum));
   if (factors.size() != 2 || !std::ranges::all_of(factors, is_masked)) return sum;
-  std::ranges::sort(factors, {}, [](const Term& factor) { return conjuncts_of(factor[0]).size(); });
+  std::ranges::sort(factors, {}, [&](const Term& factor) { return factor.depends_on(step); });
   Terms kept = conjuncts_of(factors[1][0]);
   std::erase_if(kept, [&](const Term& condition) { return contains(conjuncts_of(factors[0][0]), condition); });
   const Term windows = kept.empty() ? factors[1][1] : chosen(conjunction_of(kept), factors[1][1], factors[1][2]);
@@ -65,7 +65,7 @@ std::optional<Scatter> scatter_of(const Assignment& product, const Term& read, c
   append(scatter.line.indices, phases);
   append(scatter.line.indices, steps);
   const Term result = result_variable("scattered#", read);
-  const Term sum = substituted(without_shared_conditions(product.value), product.indices, regular->operands);
+  const Term sum = substituted(without_shared_conditions(product.value, product.indices.back()), product.indices, regular->operands);
   scatter.line.value =
       substituted(substituted(substituted(reader.value, {read}, {result}), reader.indices, nearest), {result}, {sum});
   scatter.condition = simplified(conjunction_of(conditions));

@@ -62,10 +62,10 @@ __device__ __forceinline__ auto& packing_tile() {
 
 /// Eight numbers of a row, from `depth` on. Eight neighbouring lanes have one row. Beyond the operand they are zeros.
 struct Octet {
-  /// Among the rows of all layers.
-  long row;
+  int layer, row, depth;
   bool has_row;
-  int depth;
+  /// Among the rows of all layers.
+  long number;
   float numbers[8];
 };
 
@@ -97,7 +97,7 @@ __device__ __forceinline__ void for_each_octet(const Operand<kFastest, Line, Col
 #pragma unroll
     for (int first = 0; first < kPackedSide; first += kPackingThreads / 8) {
       const int row = first + threadIdx.x / 8, col = threadIdx.x % 8 * 8;
-      Octet octet{long(layer) * from.rows + top + row, top + row < from.rows, left + col};
+      Octet octet{layer, top + row, left + col, top + row < from.rows, long(layer) * from.rows + top + row};
 #pragma unroll
       for (int i = 0; i < 8; ++i) octet.numbers[i] = tile[row][col + i];
       visit(octet);
@@ -107,14 +107,14 @@ __device__ __forceinline__ void for_each_octet(const Operand<kFastest, Line, Col
 
 /// Counts the numbers that will lose digits.
 __device__ __forceinline__ void scale(Octet& octet, RowRange* ranges) {
-  const float factor = RowRange{octet.has_row ? ranges[octet.row].largest : 0}.scale();
+  const float factor = RowRange{octet.has_row ? ranges[octet.number].largest : 0}.scale();
   unsigned inexact = 0;
 #pragma unroll
   for (float& number : octet.numbers) {
     inexact += number != 0 && fabsf(number * factor) < RowRange::kLeastExact;
     number *= factor;
   }
-  if (inexact > 0 && octet.has_row) atomicAdd(&ranges[octet.row].inexact, inexact);
+  if (inexact > 0 && octet.has_row) atomicAdd(&ranges[octet.number].inexact, inexact);
 }
 
 }  // namespace detail
@@ -127,12 +127,15 @@ __device__ __forceinline__ void measure_rows(void* ranges, const From& from) {
 #pragma unroll
     for (float number : octet.numbers) largest = max(largest, __float_as_uint(number) & 0x7fffffff);
     largest = warp_reduce<8>(largest, Max{});
-    if (threadIdx.x % 8 == 0 && octet.has_row) atomicMax(&static_cast<RowRange*>(ranges)[octet.row].largest, largest);
+    if (threadIdx.x % 8 == 0 && octet.has_row) atomicMax(&static_cast<RowRange*>(ranges)[octet.number].largest, largest);
   });
 }
 
-/// Writes each row as whole panels. For a tensor map they are 64 elements of two bytes.
-template <Format kFormat, class From>
+/// How the panels of a layer lie. `by_rows` is a matrix for a tensor map, with 64 elements of two bytes to a panel.
+/// `by_panels` is a swizzled `Shared` tile for each panel, with all the rows.
+enum class Order { by_rows, by_panels };
+
+template <Format kFormat, Order kOrder = Order::by_rows, class From>
 __device__ __forceinline__ void pack(void* panels, const From& from, void* ranges = nullptr) {
   using Panel = Panel<kFormat>;
   const int count = Panel::count(from.depth);
@@ -140,14 +143,17 @@ __device__ __forceinline__ void pack(void* panels, const From& from, void* range
     if constexpr (kFormat == Format::split_f16) detail::scale(octet, static_cast<RowRange*>(ranges));
     if (!octet.has_row || octet.depth / Panel::kDepth >= count) return;
     constexpr int kEach = Panel::kPerWord, kPerPiece = 4 * kEach;
-    uint4* const pieces = static_cast<uint4*>(panels) + 8 * (octet.row * count + octet.depth / Panel::kDepth) +
-                          octet.depth % Panel::kDepth / kPerPiece;
+    const int panel = octet.depth / Panel::kDepth, first = octet.depth % Panel::kDepth / kPerPiece;
+    const int swizzle = kOrder == Order::by_panels ? octet.row % 8 : 0;
+    const long place = kOrder == Order::by_panels ? (long(octet.layer) * count + panel) * from.rows + octet.row
+                                                  : (long(octet.layer) * from.rows + octet.row) * count + panel;
+    uint4* const pieces = static_cast<uint4*>(panels) + 8 * place;
 #pragma unroll
     for (int i = 0; i < 8 / kPerPiece; ++i) {
       const float* const at = octet.numbers + i * kPerPiece;
       const auto piece = [&](auto word) { return uint4{word(at), word(at + kEach), word(at + 2 * kEach), word(at + 3 * kEach)}; };
-      pieces[i] = piece([](const float* numbers) { return Panel::high_word(numbers); });
-      if constexpr (Panel::kIsSplit) pieces[4 + i] = piece([](const float* numbers) { return Panel::low_word(numbers); });
+      pieces[first + i ^ swizzle] = piece([](const float* numbers) { return Panel::high_word(numbers); });
+      if constexpr (Panel::kIsSplit) pieces[4 + first + i ^ swizzle] = piece([](const float* numbers) { return Panel::low_word(numbers); });
     }
   });
 }

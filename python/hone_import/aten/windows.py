@@ -151,7 +151,7 @@ def _convolution(
         factor = weight.at([channel, at[1] - group * outputs, *taps] if transposed else [at[1], *inner])
         return f"{operand(guarded(conditions, x.at([at[0], channel, *places]), '0'))} * {operand(factor)}"
 
-    if transposed and set(window.dilation) == {1} and set(window.stride) != {1}:
+    if transposed and set(window.stride) != {1}:
         total = _by_phases(call, x, weight, window, inputs, outputs)
     else:
         total = call.writer.reduced("convolution", call.shape, call.dtype, "sum", (inputs, *weight.shape[-rank:]), term)
@@ -172,8 +172,9 @@ def _transposed_places(window: Window, at: Sequence[Index], taps: Sequence[Index
 
 def _by_phases(call: Call, x: Value, weight: Value, window: Window, inputs: Index, outputs: Index) -> Value:
     """A transposed convolution. The outputs at each remainder of its stride are a convolution with some of its taps."""
-    rank, size = len(window.extents), weight.shape[2:]
-    strides, paddings = _for_each(rank, window.stride), _for_each(rank, window.padding)
+    rank = len(window.extents)
+    strides, paddings, dilations = (_for_each(rank, one) for one in (window.stride, window.padding, window.dilation))
+    size = [(k - 1) * d + 1 for k, d in zip(weight.shape[2:], dilations, strict=True)]
     steps = [
         FloorDiv(sympy.sympify(n + p - 1), sympy.sympify(s)) + 1
         for n, p, s in zip(call.shape[2:], paddings, strides, strict=True)
@@ -193,6 +194,10 @@ def _by_phases(call: Call, x: Value, weight: Value, window: Window, inputs: Inde
             for tap, k, s in zip(taps, size, strides, strict=True)
             if k % s != 0
         ]
+        is_tap += [
+            f"{operand(number_text(tap))} % {number_text(d)} == 0" for tap, d in zip(taps, dilations, strict=True) if d != 1
+        ]
+        taps = [FloorDiv(sympy.sympify(tap), sympy.sympify(d)) for tap, d in zip(taps, dilations, strict=True)]
         is_inside = Window(window.extents, (1,), (1,)).conditions(places)
         element = guarded([*is_tap, *is_inside], x.at([at[1], channel, *places]), "0")
         factor = guarded(is_tap, weight.at([channel, at[2] - group * outputs, *taps]), "0")
