@@ -136,10 +136,12 @@ class SharedRow {
   template <class Read>
   __device__ __forceinline__ auto hold(Read read) const {
     Held<Read> held{read};
-    for_each_held([&](auto at) {
+    const auto keep = [&](auto at) {
       if constexpr (at.kKept == Kept::vector) held.vectors[at.slot] = read(at);
       if constexpr (at.kKept == Kept::loose) held.loose = read(at);
-    });
+    };
+    // There are too few predicates for many guarded loads to be under way at once.
+    kSlots > 6 && held_ == kSlots * team_.size() ? for_each_held<true>(keep) : for_each_held(keep);
     return held;
   }
 
@@ -243,12 +245,12 @@ class SharedRow {
     return {head_ + vector * kWidth, slot};
   }
 
-  template <class Visit>
+  template <bool kIsFull = false, class Visit>
   __device__ __forceinline__ void for_each_held(Visit visit) const {
     if constexpr (kSlots > 0) {
 #pragma unroll
       for (int slot = 0; slot < kSlots; ++slot) {
-        if (const int vector = team_.rank() + slot * team_.size(); vector < held_)
+        if (const int vector = team_.rank() + slot * team_.size(); kIsFull || vector < held_)
           visit(place<Kept::vector>(vector, slot));
       }
     }
@@ -280,8 +282,11 @@ class SharedRow {
         const Value before = operation(carry, team.before);
 #pragma unroll
         for (int j = 0; j < kLanes; ++j) lane(j) = operation(before, lane(j));
-        if (step(i) < count) results(at(step(i), i), values[i]);
         carry = operation(carry, team.total);
+      }
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) {
+        if (step(i) < count) results(at(step(i), i), values[i]);
       }
       if constexpr (kKept == Kept::vector) return;
     }

@@ -78,7 +78,7 @@ class CurriedFunction {
     element_parameters_ = parameter(element_, "element", elements_);
     element_parameters_ += ", float " + element_.declare(sum);
     for (TensorWrite& write : work_.writes) {
-      const Term element = from_line_pointer(element_of(write.tensor, write.type, {write.offset}));
+      const Term element = from_line_pointer(element_of(write.tensor, write.type, {write.offset}), true);
       write.tensor = element->name;
       write.offset = element[0];
       write.value = with_line_pointers(write.value);
@@ -199,12 +199,13 @@ class CurriedFunction {
     Terms serial;
     for (const Term& reduction : parts_of({value}, Operation::reduction)) append(serial, indices_of(reduction));
     return rewritten(value, [&](const Term& part) {
-      return part.is(Operation::subscript) && !depends_on_any(part, serial) ? from_line_pointer(part) : part;
+      return part.is(Operation::subscript) && !depends_on_any(part, serial) ? from_line_pointer(part, work_.writes[0].tensor.empty()) : part;
     });
   }
 
-  /// The same element, from a pointer that has moved by as much of the offset as the line decides.
-  Term from_line_pointer(const Term& element) {
+  /// The same element, from a pointer that has moved by as much of the offset as the line decides. A hot one is kept
+  /// whole in registers, at the price that the compiler no longer knows what it cannot alias.
+  Term from_line_pointer(const Term& element, bool is_hot) {
     Polynomial start;
     const Polynomial offset = element[0];
     for (const auto& [monomial, coefficient] : offset.summands()) {
@@ -219,7 +220,7 @@ class CurriedFunction {
       const std::string place = line_.code(by_strides(start));
       pointer = line_.claim(stem_of(element->name) + "_line");
       const std::string address = fmt::format("&{}[{}]", line_.tensor(element->name), place);
-      line_.line("auto* const {} = {};", pointer, work_.writes[0].tensor.empty() ? "tile::opaque(" + address + ')' : address);
+      line_.line("auto* const {} = {};", pointer, is_hot ? "tile::opaque(" + address + ')' : address);
     }
     return element_of(pointer, element->type, {by_strides(offset - start)});
   }

@@ -55,7 +55,7 @@ void write_short_rows(KernelFile& file, const Fusion& fusion) {
   }
   plan.comment = "Some lanes of a warp take each row, and need no shared memory.";
   plan.team = fmt::format("Lanes<{}>", to_string(lanes));
-  plan.attributes = kernel_attributes(block, fusion.look_back ? file.tune("RESIDENT", {768, 640, 512}) : 0);
+  plan.attributes = kernel_attributes(block, fusion.look_back ? file.tune("RESIDENT", {512, 896}) : 0);
   plan.launch = launch_sizes(quotient_up(fusion.team_count() * lanes, block), to_string(block));
   write_team(file, fusion, plan);
 }

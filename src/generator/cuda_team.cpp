@@ -25,7 +25,7 @@ class TeamWriter {
                     ? "<hone::Cache::" + file.tune_word("STORE", {"normal", "streaming"}) + ">"
                     : ""),
         ahead_(fusion.look_back                             ? file.tune("AHEAD", {1 << 20, 0})
-               : takes_rows_in_turn() ? file.tune("AHEAD", {2, 0})
+               : takes_rows_in_turn() ? file.tune("AHEAD", {0, 2})
                                                         : 0),
         context_(file.new_context()),
         function_(context_),

@@ -184,7 +184,7 @@ class Generation {
                                                                              : rows < 8 * rows_each * processors())));
     if (!must && !may) return std::nullopt;
     if (recipe_.looks_back && can_look_back(fusion))
-      return ignores_sizes_ ? 256 : file_.tune("CHUNK", {1536, 2048, 3072});
+      return ignores_sizes_ ? 256 : file_.tune("CHUNK", {2560, 1280, 3072});
     if (ignores_sizes_ && !must) return 16;
     if (is_down)
       return file_.tune(

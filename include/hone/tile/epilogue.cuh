@@ -72,7 +72,7 @@ class Staging {
   static constexpr bool kByRows = kFastest == Fastest::row;
   static constexpr int kWidth = kCols < 32 ? kCols : 32;
   static constexpr int kFast = kByRows ? 16 * kTiles : kWidth, kSlow = kByRows ? kWidth : 16 * kTiles;
-  static constexpr int kLinesAtOnce = 32 / kFast;
+  static constexpr int kLinesEach = kSlow * kFast / 32;
 
  public:
   /// For the whole warp, whose first sum belongs at (row, col).
@@ -83,19 +83,19 @@ class Staging {
 #pragma unroll 1
     for (int first = 0; first < kCols && col + first < product.right.rows; first += kWidth) {
       __syncwarp();
+      // It becomes NaN if any sum is not finite.
+      float probe = 0;
 #pragma unroll
       for (int each = 0; each < kCols; each += kWidth) {
-        if (each == first) put(sums, each);
+        if (each == first) put(sums, each, probe);
       }
       __syncwarp();
       const Window window = kByRows ? Window{row, col + first, product.left.rows, product.right.rows}
                                     : Window{col + first, row, product.right.rows, product.left.rows};
-      if (Panel<Product::kFormat>::kIsSplit || product.has_missing_taps) repair(product, part, window);
-      if (window.fast + place() >= window.fast_end) continue;
-      const auto take = product.finish(part.number, window.fast + place());
-      const int lines = min(kSlow, window.slow_end - window.slow);
-#pragma unroll 8
-      for (int line = first_line(); line < lines; line += kLinesAtOnce) take(window.slow + line, values_[line][place()]);
+      const bool needs_finite = Panel<Product::kFormat>::kIsSplit || product.has_missing_taps;
+      if (Product::kFormat == Format::split_f16 || (needs_finite && __any_sync(~0u, probe != 0)))
+        repair(product, part, window);
+      if (window.fast + place() < window.fast_end) hand_over(product.finish(part.number, window.fast + place()), window);
     }
   }
 
@@ -106,15 +106,32 @@ class Staging {
   };
 
   __device__ __forceinline__ static int place() { return lane() % kFast; }
-  __device__ __forceinline__ static int first_line() { return lane() / kFast; }
+  __device__ __forceinline__ static int first_line(int of_lane = lane()) { return of_lane / kFast * kLinesEach; }
+
+  /// Whole batches have no tests in them, and the compiler knows the low bits of their lines.
+  template <class Take>
+  __device__ __forceinline__ void hand_over(const Take& take, Window window) const {
+    constexpr int kBatch = 8;
+    const int end = min(first_line() + kLinesEach, window.slow_end - window.slow);
+    int line = first_line();
+#pragma unroll 1
+    for (; line + kBatch <= end; line += kBatch) {
+      const int slow = window.slow + line & (1 << 30) - kBatch;
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) take(slow + i, values_[line + i][place()]);
+    }
+#pragma unroll 1
+    for (; line < end; ++line) take(window.slow + line, values_[line][place()]);
+  }
 
   template <class Sums>
-  __device__ __forceinline__ void put(const Sums* sums, int first) {
+  __device__ __forceinline__ void put(const Sums* sums, int first, float& probe) {
 #pragma unroll
     for (int i = 0; i < kTiles * kWidth / 2; ++i) {
       const int tile = i / (kWidth / 2), own = i % (kWidth / 2);
       const int row = 16 * tile + lane() / 4 + 8 * Sums::half(own), col = Sums::col(own);
       (kByRows ? values_[col][row] : values_[row][col]) = sums[tile].values[first / 2 + own];
+      probe += 0 * sums[tile].values[first / 2 + own];
     }
   }
 
@@ -125,8 +142,8 @@ class Staging {
     const RowRange* const of_slow = (kByRows ? product.right_ranges : product.left_ranges);
     unsigned spoilt = 0;
 #pragma unroll
-    for (int i = 0; i < kSlow / kLinesAtOnce; ++i) {
-      const int line = first_line() + i * kLinesAtOnce, fast = window.fast + place(), slow = window.slow + line;
+    for (int i = 0; i < kLinesEach; ++i) {
+      const int line = first_line() + i, fast = window.fast + place(), slow = window.slow + line;
       float& sum = values_[line][place()];
       bool is_spoilt = !(fabsf(sum) < INFINITY);
       if constexpr (Product::kFormat == Format::split_f16) {
@@ -138,7 +155,7 @@ class Staging {
       spoilt |= unsigned{is_spoilt && fast < window.fast_end && slow < window.slow_end} << i;
     }
     while (const unsigned lanes = __ballot_sync(~0u, spoilt != 0)) {
-      const int owner = __ffs(lanes) - 1, line = owner / kFast + (__ffs(shuffle(spoilt, owner)) - 1) * kLinesAtOnce;
+      const int owner = __ffs(lanes) - 1, line = first_line(owner) + __ffs(shuffle(spoilt, owner)) - 1;
       const int fast = window.fast + owner % kFast, slow = window.slow + line;
       const float sum = product.plain_sum(part, kByRows ? fast : slow, kByRows ? slow : fast);
       if (lane() == owner) values_[line][place()] = sum, spoilt &= spoilt - 1;

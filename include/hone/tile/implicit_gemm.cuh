@@ -23,89 +23,73 @@ constexpr bool kIsPlain = false;
 template <>
 inline constexpr bool kIsPlain<PlainColumns> = true;
 
-/// A thread's share of one panel of its warp's kTiles x 16 rows. Loads stay under way until `fragment` needs them.
+/// A thread's share of one panel of its warp's kTiles x 16 rows. Loads stay under way until `fragments` needs them.
 template <Format kFormat, int kTiles, class From>
 class Gathered {
   using Panel = tile::Panel<kFormat>;
-  static constexpr int kStepDepth = 8 * Panel::kPerWord;
+  /// Of a thread, in a tile.
+  static constexpr int kWords = Panel::kDepth / Panel::kPerWord / 2;
 
  public:
-  static constexpr int kSteps = Panel::kDepth / kStepDepth;
-
-  __device__ __forceinline__ Gathered(const From& from, int layer, int row, int end)
+  __device__ __forceinline__ Gathered(const From& from, int layer, int row)
       : from_(from),
-        end_(end),
         lines_{line_at(layer, row), line_at(layer, row + 8), line_at(layer, row + 16), line_at(layer, row + 24)} {}
 
-  /// Each lane works out a column of the panel for the whole warp.
-  __device__ __forceinline__ void turn_to(int panel) {
-    first_ = panel * Panel::kDepth;
-#pragma unroll
-    for (int i = 0; i < 2; ++i) columns_[i] = column_at(32 * i + lane());
-  }
-
-  __device__ __forceinline__ void gather(int step) {
-    if (first_ + step * kStepDepth >= end_) return;
-    for_each_column(step, [&](int at, auto number_in) {
-      const Column column = kIsPlain<decltype(from_.column)> ? column_at(at) : shuffle(columns_[step * kStepDepth / 32], at);
+  __device__ __forceinline__ void gather(int panel) {
+    const auto column_at = [&](int at) {
+      const int inside = min(panel * Panel::kDepth + at, from_.depth - 1);
+      __builtin_assume(inside >= 0);
+      return from_.column(inside);
+    };
+    // Each lane works out a column for the whole warp.
+    const decltype(column_at(0)) columns[] = {column_at(lane()), column_at(32 + lane())};
+    for_each_column([&](int first, int at, auto number_in) {
+      const auto column = kIsPlain<decltype(from_.column)> ? column_at(first + at) : shuffle(columns[first / 32], first + at);
 #pragma unroll
       for (int line = 0; line < 2 * kTiles; ++line) number_in(line) = lines_[line](column);
     });
   }
 
-  __device__ __forceinline__ void clear_beyond_end() {
-    if (first_ + Panel::kDepth <= end_) return;
+  __device__ __forceinline__ void clear_beyond_depth(int panel) {
+    for_each_column([&](int first, int at, auto number_in) {
+      const bool is_inside = panel * Panel::kDepth + first + at < from_.depth;
 #pragma unroll
-    for (int step = 0; step < kSteps; ++step) {
-      for_each_column(step, [&](int at, auto number_in) {
-#pragma unroll
-        for (int line = 0; line < 2 * kTiles; ++line) number_in(line) = first_ + at < end_ ? number_in(line) : 0;
-      });
-    }
+      for (int line = 0; line < 2 * kTiles; ++line) number_in(line) = is_inside ? number_in(line) : 0;
+    });
   }
 
-  /// A split format's low parts follow its high ones.
-  __device__ __forceinline__ Bf16s<16, Panel::kIsSplit ? 32 : 16> fragment(int tile, int step) const {
-    Bf16s<16, Panel::kIsSplit ? 32 : 16> rounded;
+  __device__ __forceinline__ Bf16s<16, kPanelCols> fragments(int tile) const {
+    Bf16s<16, kPanelCols> rounded;
 #pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      rounded.words[i] = Panel::high_word(numbers_[tile][4 * step + i]);
-      if constexpr (Panel::kIsSplit) rounded.words[4 + i] = Panel::low_word(numbers_[tile][4 * step + i]);
+    for (int i = 0; i < kWords; ++i) {
+      rounded.words[i] = Panel::high_word(numbers_[tile][i]);
+      if constexpr (Panel::kIsSplit) rounded.words[kWords + i] = Panel::low_word(numbers_[tile][i]);
     }
     return rounded;
   }
 
  private:
   using Line = decltype(static_cast<const From*>(nullptr)->line(0, 0));
-  using Column = decltype(static_cast<const From*>(nullptr)->column(0));
 
   __device__ __forceinline__ Line line_at(int layer, int row) const {
     return from_.line(layer, min(row + lane() / 4, from_.rows - 1));
   }
 
-  __device__ __forceinline__ Column column_at(int at) const {
-    const int inside = min(first_ + at, from_.depth - 1);
-    __builtin_assume(inside >= 0);
-    return from_.column(inside);
-  }
-
-  /// Calls visit(place in the panel, the function that gives each line's number) for the thread's columns of a step.
+  /// Calls visit(first, at, the function that gives each line's number) for the thread's columns `first + at`. Only `at`
+  /// depends on the lane.
   template <class Visit>
-  __device__ __forceinline__ void for_each_column(int step, Visit visit) {
+  __device__ __forceinline__ void for_each_column(Visit visit) {
 #pragma unroll
-    for (int i = 0; i < 2 * Panel::kPerWord; ++i) {
-      const int half = i / Panel::kPerWord, within = i % Panel::kPerWord;
-      visit((8 * step + 4 * half + lane() % 4) * Panel::kPerWord + within,
-            [&](int line) -> float& { return numbers_[line / 2][4 * step + 2 * half + line % 2][within]; });
+    for (int i = 0; i < kWords / 2 * Panel::kPerWord; ++i) {
+      const int pair = i / Panel::kPerWord, within = i % Panel::kPerWord;
+      visit(4 * pair * Panel::kPerWord + within, lane() % 4 * Panel::kPerWord,
+            [&](int line) -> float& { return numbers_[line / 2][2 * pair + line % 2][within]; });
     }
   }
 
   const From& from_;
-  const int end_;
   const Line lines_[4];
-  int first_;
-  Column columns_[2];
-  float numbers_[kTiles][4 * kSteps][Panel::kPerWord] = {};
+  float numbers_[kTiles][kWords][Panel::kPerWord];
 };
 
 /// The shared memory through which the packed operand passes. Hopper fills it by bulk copies, and Ampere by `cp.async`.
@@ -138,14 +122,11 @@ class PanelRing {
     }
   }
 
-  /// For the whole block, when `kStages - 1` more panels than `turn` have been asked for.
+  /// For the whole block, when one more panel has been asked for. Afterwards no warp reads the one before.
   __device__ __forceinline__ const Stage& await(int turn) {
-    if constexpr (kHasWgmma) {
-      landed_[turn % kStages].wait(turn / kStages % 2);
-    } else {
-      wait_for_batches<kStages - 2>();
-      __syncthreads();
-    }
+    if constexpr (!kHasWgmma) wait_for_batches<kStages - 2>();
+    __syncthreads();
+    if constexpr (kHasWgmma) landed_[turn % kStages].wait(turn / kStages % 2);
     return stages_[turn % kStages];
   }
 
@@ -154,33 +135,12 @@ class PanelRing {
   Barrier* const landed_;
 };
 
-/// Starts to add one step of a b' to each warp's 16 rows.
-template <Format kFormat, int kCols, int kWords>
-__device__ __forceinline__ void start_step(Floats<16, kCols>& sums, const Bf16s<16, kWords>& a,
-                                           const Shared<kCols, kPanelCols>& b, int step, bool adds) {
-  using Panel = Panel<kFormat>;
-  if constexpr (!kHasWgmma) {
-    if (!adds) sums = {};
-  }
-#pragma unroll
-  for (int i = 0; i < Panel::kMmas; i += 2) {
-    if (!Panel::kIsSplit && i > 0) break;
-    const uint4 left = left_at(a, Panel::left_step(i) / 2 * kDepthStep);
-    const int right = kDepthStep * (Panel::right_step(i) + step);
-    if constexpr (kHasWgmma) {
-      wgmma<Panel::kType, kCols, true, false>(sums.values, left, descriptor(b, 0, right), adds || i > 0);
-    } else {
-      add_step<Panel::kType>(sums, left, b, right);
-    }
-  }
-}
-
 }  // namespace detail
 
 /// The second of `__launch_bounds__`: so many blocks leave each thread the registers that it needs.
 template <Format kFormat, int kThreads, int kTiles, int kCols>
 constexpr int kResidentBlocks =
-    (65536 / (kTiles * (kCols / (Panel<kFormat>::kIsSplit ? 1 : 2) + Panel<kFormat>::kDepth / 2 + 16) + 40) + 48) / kThreads;
+    (65536 / (kTiles * (kCols / (Panel<kFormat>::kIsSplit ? 1 : 2) + Panel<kFormat>::kDepth / 2 + 20) + 40) + 48) / kThreads;
 
 /// The body of a kernel with 128 or 256 threads, and a block for each tile of kThreads / 2 * kTiles rows and kCols
 /// columns, in each part. It needs 1 KB of shared memory, and 384 bytes for each column but at least 160 for each thread.
@@ -214,47 +174,37 @@ __device__ __forceinline__ void multiply_gathered(const void* panels, const Prod
   };
   for (int turn = 0; turn < Ring::kStages - 1; ++turn) fetch(turn);
 
-  detail::Gathered<Product::kFormat, kTiles, decltype(product.left)> gathered(product.left, part.layer, row,
-                                                                            min(depth, part.end * Panel::kDepth));
+  detail::Gathered<Product::kFormat, kTiles, decltype(product.left)> gathered(product.left, part.layer, row);
   Floats<16, kCols> sums[kTiles] = {};
-  if (turns > 0) {
-    gathered.turn_to(part.begin);
-#pragma unroll
-    for (int step = 0; step < gathered.kSteps; ++step) gathered.gather(step);
-  }
-  __syncthreads();  // The ring's barriers are ready.
 
-  // Each step's MMAs run while the same step of the next panel is gathered.
-  for (int turn = 0; turn < turns; ++turn) {
-    gathered.clear_beyond_end();
-    gathered.turn_to(part.begin + turn + 1);
+  // The next panel's loads arrive during this one's MMAs.
+  const auto add_panel = [&](int turn, bool has_next) {
+    Bf16s<16, kPanelCols> fragments[kTiles];
+#pragma unroll
+    for (int tile = 0; tile < kTiles; ++tile) fragments[tile] = gathered.fragments(tile);
     const auto& stage = ring.await(turn);
+    fetch(turn + Ring::kStages - 1);
+    if (has_next) gathered.gather(part.begin + turn + 1);
     Floats<16, kCols> own[kTiles];
     auto& into = Panel::kIsSplit ? own : sums;
 #pragma unroll
-    for (int step = 0; step < gathered.kSteps; ++step) {
-      decltype(gathered.fragment(0, 0)) fragments[kTiles];
-#pragma unroll
-      for (int tile = 0; tile < kTiles; ++tile) fragments[tile] = gathered.fragment(tile, step);
-      if constexpr (detail::kHasWgmma) open_products(fragments[0], fragments[kTiles - 1]);
-#pragma unroll
-      for (int tile = 0; tile < kTiles; ++tile)
-        detail::start_step<Product::kFormat>(into[tile], fragments[tile], stage, step, !Panel::kIsSplit || step > 0);
-      if constexpr (detail::kHasWgmma) close_products();
-      gathered.gather(step);
-      if constexpr (detail::kHasWgmma) wait_for_products<1>();
-      if (step > 0) continue;
-      if constexpr (detail::kHasWgmma) __syncthreads();  // Every warp has left the last panel.
-      fetch(turn + Ring::kStages - 1);
+    for (int tile = 0; tile < kTiles; ++tile) {
+      if constexpr (detail::kHasWgmma) start_panel<Product::kFormat>(into[tile], fragments[tile], stage, !Panel::kIsSplit);
+      if constexpr (!detail::kHasWgmma) add_panel_of_warp<Product::kFormat>(into[tile], fragments[tile], stage, !Panel::kIsSplit);
     }
+    if constexpr (detail::kHasWgmma) wait_for_products(into[0], into[kTiles - 1]);
     // The tensor cores truncate their sums, which a split format cannot afford for long.
-    if constexpr (Panel::kIsSplit) {
-      if constexpr (detail::kHasWgmma) wait_for_products(own[0], own[kTiles - 1]);
 #pragma unroll
-      for (int tile = 0; tile < kTiles; ++tile) sums[tile] = map(Sum{}, sums[tile], own[tile]);
-    }
+    for (int tile = 0; Panel::kIsSplit && tile < kTiles; ++tile) sums[tile] = map(Sum{}, sums[tile], own[tile]);
+  };
+
+  if (turns > 0) {
+    gathered.gather(part.begin);
+#pragma unroll 1
+    for (int turn = 0; turn < turns - 1; ++turn) add_panel(turn, true);
+    gathered.clear_beyond_depth(part.end - 1);
+    add_panel(turns - 1, false);
   }
-  if constexpr (detail::kHasWgmma) wait_for_products(sums[0], sums[kTiles - 1]);
 
   __syncthreads();  // The ring becomes the staging.
   shared.staging[threadIdx.x / 32].finish(sums, product, part, row, col);

@@ -33,7 +33,7 @@ __device__ __forceinline__ Operand<kFastest, Line, Column> operand(int layers, i
 
 /// The same pointer to global memory. The compiler would otherwise take it apart, and add it up again at each use.
 template <class Element>
-__device__ __forceinline__ const Element* opaque(const Element* pointer) {
+__device__ __forceinline__ Element* opaque(Element* pointer) {
   asm("" : "+l"(pointer));
   __builtin_assume(__isGlobal(pointer));
   return pointer;

@@ -4,6 +4,7 @@
 
 #include <hone/mma.cuh>
 #include <hone/pack.cuh>
+#include <hone/tile/formats.cuh>
 #include <hone/tile/registers.cuh>
 
 namespace hone::tile {
@@ -62,16 +63,22 @@ __device__ __forceinline__ void add_product(Floats<16, 16>& sums, const Bf16s<16
   }
 }
 
-/// Adds a b' to `sums` in any type, for the 32 bytes of each row of `b` from its column `at` on.
-template <MmaType kType, int kCols>
-__device__ __forceinline__ void add_step(Floats<16, kCols>& sums, uint4 a, const Shared<kCols, kPanelCols>& b, int at) {
+/// sums = a b', or sums += a b', where each is a panel in any format.
+template <Format kFormat, int kCols>
+__device__ __forceinline__ void add_panel_of_warp(Floats<16, kCols>& sums, const Bf16s<16, kPanelCols>& a,
+                                                  const Shared<kCols, kPanelCols>& b, bool adds) {
+  using Panel = Panel<kFormat>;
+  if (!adds) sums = {};
   auto& eighths = reinterpret_cast<float(&)[kCols / 8][4]>(sums.values);
 #pragma unroll
   for (int col = 0; col < kCols; col += 16) {
-    Bf16s<16, 16> from_b;
-    load(from_b, b, col, at);
-    mma<kType>(eighths[col / 8], a, {from_b.words[0], from_b.words[2]});
-    mma<kType>(eighths[col / 8 + 1], a, {from_b.words[1], from_b.words[3]});
+    Bf16s<16, kPanelCols> from_b;
+    load(from_b, b, col, 0);
+#pragma unroll
+    for (int i = 0; i < 2 * Panel::kMmas; ++i) {
+      const unsigned *left = a.words + 4 * Panel::left_step(i / 2), *right = from_b.words + 4 * Panel::right_step(i / 2);
+      mma<Panel::kType>(eighths[col / 8 + i % 2], {left[0], left[1], left[2], left[3]}, {right[i % 2], right[i % 2 + 2]});
+    }
   }
 }
 

@@ -63,15 +63,16 @@ __device__ __forceinline__ void pin(Bf16s<kRows, kCols>& tile) {
   for (int i = 0; i < kCols / 4; ++i) asm volatile("" : "+r"(tile.words[i])::"memory");
 }
 
-}  // namespace detail
-
-/// These two enclose the instructions that `wait_for_products` counts as one MMA. Name the registers that were just written.
-template <class... Tiles>
-__device__ __forceinline__ void open_products(Tiles&... tiles) {
-  (detail::pin(tiles), ...);
+/// These two enclose the instructions that `wait_for_products` counts as one MMA.
+template <class Sums, class Left>
+__device__ __forceinline__ void open_mma(Sums& sums, Left& a) {
+  pin(sums);
+  if constexpr (kIsBf16s<Left>) pin(a);
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
-__device__ __forceinline__ void close_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+__device__ __forceinline__ void close_mma() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+}  // namespace detail
 
 /// Starts an MMA: sums = a b, or sums += a b. `a` is shared or in registers, and `b` is shared, transposed or not.
 /// Until `wait_for_products`, only further MMAs may touch the accumulator, and nothing may change `a` or `b`.
@@ -84,29 +85,28 @@ __device__ __forceinline__ void start_product(Floats<kRows, kCols>& sums, Left& 
   static_assert(kCols % 64 == 0 && kCols <= 256, "a product has 64, 128, 192 or 256 columns");
   static_assert(Left::kCols == Right::kRows, "a must have as many columns as b has rows; is transposed(b) meant?");
   static_assert(Right::kCols == kCols, "the sums must have as many columns as b");
-  if constexpr (detail::kIsBf16s<Left>) detail::pin(a);
-  open_products(sums);
+  detail::open_mma(sums, a);
 #pragma unroll
   for (int depth = 0; depth < Left::kCols; depth += detail::kDepthStep) {
     detail::wgmma<MmaType::bf16, kCols, detail::kIsBf16s<Left>, detail::kIsShared<Right>>(
         sums.values, detail::left_at(a, depth), detail::right_at(b, depth), adds || depth > 0);
   }
-  close_products();
+  detail::close_mma();
 }
 
-/// The same for a b', where each is a panel in any format.
-template <Format kFormat, int kCols>
-__device__ __forceinline__ void start_panel(Floats<64, kCols>& sums, const Shared<64, kPanelCols>& a,
-                                            const Shared<kCols, kPanelCols>& b, bool adds) {
+/// The same for a b', where each is a panel in any format. `sums` may be each warp's 16 rows, and then so is `a`.
+template <Format kFormat, int kRows, int kCols, class Left>
+__device__ __forceinline__ void start_panel(Floats<kRows, kCols>& sums, Left& a, const Shared<kCols, kPanelCols>& b,
+                                            bool adds) {
   using Panel = Panel<kFormat>;
-  open_products(sums);
+  detail::open_mma(sums, a);
 #pragma unroll
   for (int i = 0; i < Panel::kMmas; ++i) {
-    detail::wgmma<Panel::kType, kCols, false, false>(
+    detail::wgmma<Panel::kType, kCols, detail::kIsBf16s<Left>, false>(
         sums.values, detail::left_at(a, detail::kDepthStep * Panel::left_step(i)),
         detail::descriptor(b, 0, detail::kDepthStep * Panel::right_step(i)), adds || i > 0);
   }
-  close_products();
+  detail::close_mma();
 }
 
 /// Waits for all of this warpgroup's MMAs but the newest kPending. Name the accumulators that are then to be read.
