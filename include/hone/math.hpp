@@ -178,6 +178,12 @@ HONE_INLINE float exp(float x) {
   return x;
 }
 
+/// One instruction, good to 11 bits.
+HONE_INLINE float coarse_tanh(float x) {
+  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
 // clang-format off
 HONE_INLINE float rsqrt(float x) { return ::rsqrtf(x); }
 HONE_INLINE float expm1(float x) { return ::expm1f(x); }

@@ -167,6 +167,7 @@ CodeBlock::Text CodeBlock::spelled(const Term& term) {
     case Operation::convert:
       return spelled_conversion(term);
     case Operation::call: {
+      if (context_.has_coarse_tanh && term->name == "tanh") return spelled_call("math::coarse_tanh", term->operands);
       const bool is_fast = context_.is_fast && find_named(formula_functions(), term->name)->has_fast_version;
       return spelled_call((is_fast ? "math::" : "::") + term->name, term->operands);
     }

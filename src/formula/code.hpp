@@ -15,6 +15,8 @@ struct CodeContext {
   bool is_fast = false;
   /// Whether a fast division by what a loop does not change may be a multiplication, which rounds otherwise.
   bool hoists_reciprocals = true;
+  /// Whether `tanh` may be the GPU's own, which has 11 bits.
+  bool has_coarse_tanh = false;
   /// Whether to choose between floats that are read from memory without a branch, as a vectorised loop must.
   bool avoids_branches = false;
   /// A reference has only formula/reference_prelude.hpp, and no narrow types.

@@ -9,19 +9,6 @@
 namespace hone {
 namespace {
 
-/// What is not negative where a comparison of integers holds.
-std::vector<Polynomial> facts_of(const Terms& conditions) {
-  std::vector<Polynomial> facts;
-  for (const Term& one : conditions) {
-    if (one->operands.size() != 2 || one[0]->kind != ValueKind::integer) continue;
-    if (one.is(Operation::at_least) || one.is(Operation::greater))
-      facts.push_back(Polynomial(one[0]) - one[1] - int{one.is(Operation::greater)});
-    if (one.is(Operation::at_most) || one.is(Operation::less))
-      facts.push_back(Polynomial(one[1]) - one[0] - int{one.is(Operation::less)});
-  }
-  return facts;
-}
-
 /// As a sum of indices times their strides, which do not change in a loop.
 Term by_strides(const Polynomial& offset) {
   std::map<Monomial, Polynomial> strides;
@@ -49,8 +36,8 @@ class CurriedFunction {
     const Terms layers = merge_indices(work_, indices.layers);
     const Terms lines = merge_indices(work_, indices.lines);
     elements_ = merge_indices(work_, indices.elements);
-    line_parameters_ = parameter(line_, "layer", layers) + ", ";
-    line_parameters_ += parameter(line_, "line", lines);
+    line_parameters_ = parameter(line_, "layer", layers);
+    if (!indices.lines.empty()) line_parameters_ += ", " + parameter(line_, "line", lines);
     outer_ = layers;
     append(outer_, lines);
   }
@@ -72,6 +59,20 @@ class CurriedFunction {
     element_.line("return {};", element_.code(value));
     line_.nest(fmt::format("return [=]({}) -> float", element_parameters_), element_, ";");
     return columns;
+  }
+
+  void return_score(const Term& dot) {
+    element_parameters_ = parameter(element_, "key", elements_);
+    element_parameters_ += ", float " + element_.declare(dot);
+    element_.share({work_.writes[0].value});
+    element_.line("return {};", element_.code(work_.writes[0].value));
+    line_.nest(fmt::format("return [=]({}) -> float", element_parameters_), element_, ";");
+  }
+
+  void return_for_line(const std::string& pattern) {
+    Strings values;
+    for (const TensorWrite& write : work_.writes) values.push_back(line_.code(write.value));
+    line_.line("return {};", fmt::format(fmt::runtime(pattern), join(values)));
   }
 
   void make_writes(const Term& sum) {
@@ -240,6 +241,13 @@ class CurriedFunction {
 
 }  // namespace
 
+Terms LineIndices::all() const {
+  Terms indices = layers;
+  append(indices, lines);
+  append(indices, elements);
+  return indices;
+}
+
 DeviceFunction add_operand(KernelFile& file, const std::string& stem, const Term& value, const LineIndices& indices) {
   CodeContext context = file.new_context();
   CodeBlock body(context);
@@ -263,6 +271,23 @@ std::string declare_epilogue(CodeBlock& body, const std::vector<TensorWrite>& wr
   const std::string name = body.claim("finish");
   CurriedFunction function(body, writes, indices);
   function.make_writes(sum);
+  return function.declare_in(body, name);
+}
+
+std::string declare_score(CodeBlock& body, const Term& score, const Term& dot, const LineIndices& indices) {
+  const std::string name = body.claim("score");
+  CurriedFunction function(body, {{.value = score}}, indices);
+  function.return_score(dot);
+  return function.declare_in(body, name);
+}
+
+std::string declare_for_line(CodeBlock& body, const std::string& stem, const std::string& pattern, const Terms& values,
+                             const LineIndices& indices) {
+  const std::string name = body.claim(stem);
+  std::vector<TensorWrite> writes;
+  for (const Term& value : values) writes.push_back({.value = value});
+  CurriedFunction function(body, writes, indices);
+  function.return_for_line(pattern);
   return function.declare_in(body, name);
 }
 

@@ -11,6 +11,8 @@ struct LineIndices {
   Terms layers;
   Terms lines;
   Terms elements;
+
+  Terms all() const;
 };
 
 /// Adds a function that returns an `Operand` of include/hone/tile/operand.cuh.
@@ -18,6 +20,13 @@ DeviceFunction add_operand(KernelFile& file, const std::string& stem, const Term
 
 /// Declares the function that makes `writes` from each `sum`, and returns its name.
 std::string declare_epilogue(CodeBlock& body, const std::vector<TensorWrite>& writes, const Term& sum,
+                             const LineIndices& indices);
+
+/// The same for one that returns `score`, from each `dot`.
+std::string declare_score(CodeBlock& body, const Term& score, const Term& dot, const LineIndices& indices);
+
+/// The same for a function of a layer, and of a line if there are any. It returns `values`, as `pattern` spells their list.
+std::string declare_for_line(CodeBlock& body, const std::string& stem, const std::string& pattern, const Terms& values,
                              const LineIndices& indices);
 
 }  // namespace hone

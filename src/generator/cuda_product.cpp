@@ -5,30 +5,10 @@
 
 #include "formula/simplify.hpp"
 #include "generator/cuda_launch.hpp"
-#include "generator/cuda_lines.hpp"
+#include "generator/cuda_panels.hpp"
 
 namespace hone {
 namespace {
-
-/// One of include/hone/tile/formats.cuh.
-struct PanelFormat {
-  std::string name;
-  /// The numbers of a row that one panel holds.
-  std::int64_t depth = 64;
-  /// The type of the tensors that have this format as they are.
-  std::optional<Type> stored;
-
-  bool is_split() const { return name.starts_with("split"); }
-  bool is_scaled() const { return name == "split_f16"; }
-};
-
-bool is_exact_in(const Term& term, Type type) {
-  if (term.is(Operation::choose)) return is_exact_in(term[1], type) && is_exact_in(term[2], type);
-  if (term.is(Operation::constant)) return to_real(term->constant) == 0;
-  if (term.is(Operation::convert) && size_of(term->type) >= 4) return is_exact_in(term[0], type);
-  return (term.is(Operation::subscript) || term.is(Operation::convert)) &&
-         (term->type == type || size_of(term->type) == 1);
-}
 
 /// The fastest that holds the operands exactly, or that the task's precision allows.
 PanelFormat format_for(const KernelFile& file, const Product& product, ProductSchedule schedule) {
@@ -40,36 +20,9 @@ PanelFormat format_for(const KernelFile& file, const Product& product, ProductSc
   return schedule == ProductSchedule::packed ? PanelFormat{"split_f16", 32} : PanelFormat{"split_tf32", 16};
 }
 
-Term at_least_one(const Term& size) { return simplified(operate(Operation::max, {size, 1})); }
-
-/// An operand, as the tensor cores see it.
-struct Side {
-  std::string stem;
-  Term value;
-  LineIndices indices;
-
-  Term layers() const { return count_of_all(indices.layers); }
-  Term rows() const { return count_of_all(indices.lines); }
-  Term depth() const { return count_of_all(indices.elements); }
-
-  /// Whether TMA can load its panels from the tensor itself.
-  bool lies_in_panels(const PanelFormat& format) const {
-    const Terms all = concatenated(indices.layers, indices.lines, indices.elements);
-    return value.is(Operation::subscript) && value->type == format.stored &&
-           Polynomial(value[0]) == offset_of(all, extents_of(all)) && Polynomial(depth()).is_multiple_of(8) &&
-           std::ranges::all_of(all, [](const Term& index) { return is_nonnegative(Polynomial(index.extent()) - 1); });
-  }
-
-  static Terms concatenated(Terms first, const Terms& second, const Terms& third) {
-    append(first, second);
-    append(first, third);
-    return first;
-  }
-};
-
-std::array<Side, 2> sides_of(const Product& product) {
-  return {Side{"left", product.left, {product.batch, product.rows, product.depth}},
-          Side{"right", product.right, {product.batch, product.columns, product.depth}}};
+std::vector<PanelOperand> operands_of(const Product& product) {
+  return {{"left", product.left, {product.batch, product.rows, product.depth}},
+          {"right", product.right, {product.batch, product.columns, product.depth}}};
 }
 
 class CudaProductWriter {
@@ -82,108 +35,43 @@ class CudaProductWriter {
         must_split_(must_split),
         format_(format_for(file, product_, schedule)),
         is_swapped_(!is_packed_ &&
-                    file.at_target(count_of_all(product_.columns)) > file.at_target(count_of_all(product_.rows))) {
-    for (const Side& side : sides_of(product_)) operands_.push_back({side});
+                    file.at_target(count_of_all(product_.columns)) > file.at_target(count_of_all(product_.rows))),
+        panels_(file, fusion, format_, operands_of(product_)),
+        operands_(panels_.all) {
     if (is_swapped_) std::ranges::reverse(operands_);
   }
 
   std::optional<Fusion> write() {
-    file_.add_header("hone/product.cuh");
-    file_.add_alias("namespace tile = hone::tile;");
-    file_.add_types_of(fusion_.terms());
-    file_.need_architecture(file_.generation() == 90 ? "sm_90a" : "sm_80+");
-    require_small_counts();
-    for (Operand& operand : operands_) {
-      operand.function = add_operand(file_, operand.side.stem, operand.side.value, operand.side.indices);
-      if (is_packed_ ? !operand.side.lies_in_panels(format_) : &operand == &operands_[1]) add_panels(operand);
+    for (PanelOperand& operand : operands_) {
+      panels_.add_function(operand);
+      if (is_packed_ ? !operand.lies_in_panels(format_) : &operand == &operands_[1]) panels_.add_panels(operand);
     }
-    if (format_.is_scaled()) measure();
-    pack();
+    panels_.pack(is_packed_ ? "" : "by_panels");
     is_packed_ ? multiply_packed() : multiply_gathered();
     return parts_ == 1 ? std::nullopt : std::optional(merge());
   }
 
  private:
-  struct Operand {
-    Side side;
-    DeviceFunction function;
-    /// Scratch tensors, or "".
-    std::string panels;
-    std::string ranges;
-  };
-
-  double rows_of(std::size_t operand) const { return file_.at_target(operands_[operand].side.rows()); }
-  std::string format() const { return "tile::Format::" + format_.name; }
-  Term panel_width() const { return simplified(at_least_one(quotient_up(operands_[0].side.depth(), format_.depth)) * 64); }
-
-  /// The library counts rows and panels in `int`.
-  void require_small_counts() {
-    const Side& left = operands_[0].side;
-    for (const auto& [count, bits] :
-         {std::pair(left.layers(), 24), {left.rows(), 30}, {operands_[1].side.rows(), 30}, {left.depth(), 28}}) {
-      if (count->span.high >= std::ldexp(1, bits))
-        file_.add_line(fmt::format("require {} < 1 << {}", to_string(count), bits));
-    }
-  }
-
-  void add_panels(Operand& operand) {
-    const Term rows = simplified(at_least_one(operand.side.layers()) * at_least_one(operand.side.rows()));
-    operand.panels = file_.add_own_scratch(operand.side.stem + "_panels", Type::u16, rows * panel_width());
-    if (format_.is_scaled()) operand.ranges = file_.add_own_scratch(operand.side.stem + "_ranges", Type::u64, rows);
-  }
-
-  void add_pass(FunctionHead head, const std::function<void(CodeBlock&, const Operand&)>& write) {
-    CodeContext context = file_.new_context();
-    CodeBlock body(context);
-    double elements = 0;
-    for (const Operand& operand : operands_) {
-      if (operand.panels.empty()) continue;
-      write(body, operand);
-      head.written.push_back(operand.ranges);
-      if (head.stem == "pack") head.written.push_back(operand.panels);
-      elements += file_.at_target(operand.side.layers() * operand.side.rows() * operand.side.depth());
-    }
-    if (head.written.empty()) return;
-    head.attributes = "__global__ void __launch_bounds__(tile::kPackingThreads, 4)";
-    head.launch = fmt::format("{}SM_COUNT, 256", elements > 4096.0 * file_.target().processors ? "16 * " : "");
-    file_.add_function(head, context, body);
-  }
-
-  void measure() {
-    for (const Operand& operand : operands_) file_.add_zeroing(operand.ranges);
-    add_pass({"measure", "Finds the scales that bring each row into the range of f16."},
-             [](CodeBlock& body, const Operand& operand) {
-               body.line("tile::measure_rows({}, {});", body.tensor(operand.ranges), operand.function.call_in(body));
-             });
-  }
-
-  void pack() {
-    add_pass({"pack", format_.is_split() ? "Splits each number into a high part and a low one, for the tensor cores."
-                                         : "Lays the numbers out for the tensor cores."},
-             [&](CodeBlock& body, const Operand& operand) {
-               body.line("tile::pack<{}{}>({}, {}{});", format(), is_packed_ ? "" : ", tile::Order::by_panels", body.tensor(operand.panels),
-                         operand.function.call_in(body), operand.ranges.empty() ? "" : ", " + body.tensor(operand.ranges));
-             });
-  }
+  double rows_of(std::size_t operand) const { return file_.at_target(operands_[operand].rows()); }
 
   /// `wanted` tiles keep the device busy.
   void choose_parts(double height, const Term& width, double wanted) {
     if (fusion_.scatters()) return;
-    const double tiles = file_.at_target(operands_[0].side.layers()) * std::ceil(rows_of(0) / height) *
+    const double tiles = file_.at_target(operands_[0].layers()) * std::ceil(rows_of(0) / height) *
                          std::ceil(rows_of(1) / file_.at_target(width));
-    const double most = file_.at_target(operands_[0].side.depth()) / kShallowestPart;
+    const double most = file_.at_target(operands_[0].depth()) / kShallowestPart;
     const auto parts = static_cast<std::int64_t>(std::min(wanted / std::max(tiles, 1.0), most));
     parts_ = parts >= 4 ? file_.tune("PARTS", {parts, parts / 2, 2 * parts}) : parts >= 2 ? parts : must_split_ ? 3 : 1;
     if (parts_ == 1) return;
     part_ = index_variable("part#", parts_);
-    const Terms indices = Side::concatenated(product_.batch, product_.rows, product_.columns);
+    const Terms indices = LineIndices{product_.batch, product_.rows, product_.columns}.all();
     const std::string partial = file_.add_own_scratch("partial_sums", Type::f32, parts_ * count_of_all(indices));
     partial_ = element_of(partial, Type::f32, {simplified(part_ * count_of_all(indices) + offset_of(indices, extents_of(indices)))});
   }
 
   void multiply_packed() {
     const double processors = file_.target().processors;
-    const double down = file_.at_target(operands_[0].side.layers()) * std::ceil(rows_of(0) / 128);
+    const double down = file_.at_target(operands_[0].layers()) * std::ceil(rows_of(0) / 128);
     const double wanted = std::min({rows_of(1), rows_of(1) * down / processors * 1.5, format_.is_split() ? 128.0 : 256.0});
     const Term width = file_.tune(
         "BN", nearest_choices(format_.is_split() ? Choices{64, 128, 192} : Choices{64, 128, 192, 256},
@@ -194,13 +82,7 @@ class CudaProductWriter {
     FunctionHead head{.comment = "A persistent block on each multiprocessor multiplies panels that TMA loads."};
     head.attributes = fmt::format("__global__ void __launch_bounds__(384, 1) __cluster_dims__({})", to_string(cluster));
     head.launch = fmt::format("SM_COUNT / {0} * {0}, 384, 227 << 10", to_string(cluster));
-    for (const Operand& operand : operands_) {
-      const Side& side = operand.side;
-      head.maps.push_back(file_.add_map(
-          operand.panels.empty() ? side.value->name : operand.panels,
-          {at_least_one(side.layers()), at_least_one(side.rows()), operand.panels.empty() ? side.depth() : panel_width()},
-          head.maps.empty() ? 128 : simplified(quotient_of(width, cluster))));
-    }
+    head.maps = {panels_.map_of(operands_[0], 128), panels_.map_of(operands_[1], simplified(quotient_of(width, cluster)))};
     add_product(head, [&](CodeBlock&) {
       return fmt::format("multiply_packed<{}, {}, {}>({}, {}", to_string(width), to_string(cluster), to_string(band),
                          head.maps[0].name, head.maps[1].name);
@@ -225,10 +107,10 @@ class CudaProductWriter {
     const Term height = simplified(quotient_of(threads, 2) * tiles);
     choose_parts(file_.at_target(height), width, 6.0 * file_.target().processors);
     const std::string shape = fmt::format("{}, {}, {}", to_string(threads), to_string(tiles), to_string(width));
-    const Side& left = operands_[0].side;
-    const Term blocks = parts_ * left.layers() * quotient_up(left.rows(), height) * quotient_up(operands_[1].side.rows(), width);
+    const PanelOperand& left = operands_[0];
+    const Term blocks = parts_ * left.layers() * quotient_up(left.rows(), height) * quotient_up(operands_[1].rows(), width);
     FunctionHead head{.comment = fmt::format("An implicit GEMM: each thread computes its share of the {} operand into registers.", left.stem)};
-    head.attributes = fmt::format("__global__ void __launch_bounds__({}, tile::kResidentBlocks<{}, {}>)", to_string(threads), format(), shape);
+    head.attributes = fmt::format("__global__ void __launch_bounds__({}, tile::kResidentBlocks<{}, {}>)", to_string(threads), panels_.format_name(), shape);
     head.launch = fmt::format("{}, 1024 + max(384 * {}, 160 * {})", launch_sizes(simplified(blocks), to_string(threads), false),
                               to_string(width), to_string(threads));
     add_product(head, [&](CodeBlock& body) {
@@ -250,14 +132,14 @@ class CudaProductWriter {
       indices.layers.insert(indices.layers.begin(), part_);
     }
     Strings arguments;
-    for (const Operand& operand : operands_) arguments.push_back(operand.function.call_in(body));
+    for (const PanelOperand& operand : operands_) arguments.push_back(operand.function.value().call_in(body));
     arguments.push_back(declare_epilogue(body, epilogue.writes, sum, indices));
     arguments.push_back(to_string(parts_));
-    for (const Operand& operand : operands_) {
+    for (const PanelOperand& operand : operands_) {
       if (!operand.ranges.empty()) arguments.push_back(body.tensor(operand.ranges));
     }
     const std::string product = body.claim("product");
-    body.line("const auto {} = tile::product<{}, tile::Fastest::{}>(", product, format(), is_swapped_ ? "row" : "col");
+    body.line("const auto {} = tile::product<{}, tile::Fastest::{}>(", product, panels_.format_name(), is_swapped_ ? "row" : "col");
     body.line("    {}){};", join(arguments), fusion_.scatters() ? ".with_missing_taps()" : "");
     body.line("tile::{}, {});", call(body), product);
     head.stem = "compute";
@@ -283,7 +165,8 @@ class CudaProductWriter {
   const PanelFormat format_;
   /// The product's columns are the rows of the tensor cores.
   const bool is_swapped_;
-  std::vector<Operand> operands_;
+  PanelOperands panels_;
+  std::vector<PanelOperand>& operands_;
   Term parts_ = 1;
   /// With several parts: their index, and the element that holds one's sum.
   Term part_;
@@ -298,7 +181,9 @@ std::vector<ProductSchedule> schedules_for(const KernelFile& file, const Product
   using enum ProductSchedule;
   if (file.generation() != 90) return {gathered};
   if (ignores_sizes) return {packed, gathered};
-  const auto [left, right] = sides_of(product);
+  const std::vector<PanelOperand> operands = operands_of(product);
+  const PanelOperand& left = operands[0];
+  const PanelOperand& right = operands[1];
   const bool is_left_larger = file.at_target(left.rows()) >= file.at_target(right.rows());
   if ((is_left_larger ? left : right).lies_in_panels(format_for(file, product, packed))) return {packed, gathered};
   // Packing pays where each number meets many others. It would store each window of a convolution whole.

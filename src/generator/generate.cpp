@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "generator/algebra.hpp"
+#include "generator/attention.hpp"
 #include "generator/cuda_product.hpp"
 #include "generator/graph.hpp"
 #include "generator/layout.hpp"
@@ -42,6 +43,8 @@ struct Recipe {
   bool has_algebra = false;
   bool looks_back = false;
   bool scatters = true;
+  /// It is only for formulas with a softmax between two products.
+  bool attends = false;
   /// It takes this schedule for a product, wherever that is worth trying.
   std::optional<ProductSchedule> product_schedule;
 };
@@ -51,6 +54,10 @@ const std::vector<Recipe> kRecipes = {
      .idea = "Each line of the formula by itself, with its result in memory.",
      .fuses = false,
      .packs_products = false},
+    {.name = "attention",
+     .idea = "A softmax between two products is one pass, which skips the keys that are masked.",
+     .language = Language::cuda,
+     .attends = true},
     {.name = "fused", .idea = "As much of the formula in each pass as its rows allow."},
     {.name = "joined",
      .idea = "A concatenation is computed whole, and each vector is read from its own piece.",
@@ -110,7 +117,12 @@ class Generation {
   /// Whether it gave the tensor cores a product that plain loops would take far longer over.
   bool has_wide_product() const { return has_wide_product_; }
 
-  KernelFile& write(std::vector<Assignment> lines) {
+  /// Whether it spared so many scores that no kernel which stores them is a rival.
+  bool has_long_attention() const { return has_long_attention_; }
+
+  /// Returns null if the recipe does not apply.
+  const KernelFile* write(std::vector<Assignment> lines) {
+    if (recipe_.attends) lines = with_pointwise_inlined(with_softmaxes_in_products(with_pointwise_inlined(lines)));
     if (recipe_.has_algebra) lines = with_sums_before_products(with_pointwise_inlined(lines));
     const bool scatters = is_gpu_ && packs_products() && recipe_.scatters;
     if (scatters) lines = with_scatters_kept(lines);
@@ -125,6 +137,9 @@ class Generation {
                          [&](const Fusion& fusion) { return chunk_size(fusion); },
                          [&](const Fusion& fusion) { return team_count(fusion); }};
     const Cut cut = cut_into_fusions(recipe_.fuses ? inlined(lines, packs_products()) : lines, formula_, rules);
+    const auto is_stuck = [&](const Fusion& fusion) { return has_softmax(fusion) && !can_attend(file_, fusion); };
+    if (recipe_.attends && (std::ranges::none_of(cut.fusions, has_softmax) || std::ranges::any_of(cut.fusions, is_stuck)))
+      return nullptr;
     for (const ScratchTensor& tensor : cut.scratch) file_.add_scratch(tensor);
     double most = 0;
     for (const Fusion& fusion : cut.fusions) most = std::max(most, elements_of(fusion));
@@ -134,7 +149,7 @@ class Generation {
       file_.is_tuned = recipe_.fuses && elements_of(fusion) >= kLeastTunedShare * most;
       write_fusion(fusion);
     }
-    return file_;
+    return &file_;
   }
 
  private:
@@ -147,6 +162,10 @@ class Generation {
     if (!product) return schedule_for(fusion)(file_, fusion);
     if (!is_gpu_) return write_cpu_product(file_, fusion);
     const auto count = [&](const Terms& indices) { return file_.at_target(count_of_all(indices)); };
+    if (has_softmax(fusion)) {
+      has_long_attention_ |= count(product->rows) >= 64 && count(product->batch) * count(product->rows) * count(product->depth) > 0x1p24;
+      return write_cuda_attention(file_, fusion);
+    }
     has_wide_product_ |= std::min(count(product->rows), count(product->columns)) * count(product->depth) > kWidestDirectProduct &&
                          std::min(count(product->rows), count(product->columns)) > 4;
     const std::vector<ProductSchedule> schedules = schedules_for(file_, *product, ignores_sizes_);
@@ -227,6 +246,7 @@ class Generation {
   const bool is_gpu_;
   const bool ignores_sizes_;
   bool has_wide_product_ = false;
+  bool has_long_attention_ = false;
 };
 
 }  // namespace
@@ -243,13 +263,14 @@ std::vector<GeneratedKernel> generate_kernels(const Task& task, const GeneratorT
     if (!recipe.fuses && has_start && !every_schedule) continue;
     if (recipe.fuses && !recipe.packs_products && has_wide_product && !every_schedule) continue;
     Generation generation(task, formula, target, recipe, every_schedule);
-    const KernelFile& file = generation.write(lines);
+    const KernelFile* file = generation.write(lines);
     has_wide_product = has_wide_product || generation.has_wide_product();
-    if (contains(texts, file.text(""))) continue;
-    texts.push_back(file.text(""));
-    const std::string steps = count_of(file.comments().size(), target.language == Language::cuda ? "kernel" : "loop");
+    if (file == nullptr || contains(texts, file->text(""))) continue;
+    texts.push_back(file->text(""));
+    const std::string steps = count_of(file->comments().size(), target.language == Language::cuda ? "kernel" : "loop");
     kernels.push_back({recipe.name + (target.language == Language::cuda ? ".cu" : ".cpp"),
-                       fmt::format("{} It has {}.", recipe.idea, steps), file.text(recipe.idea)});
+                       fmt::format("{} It has {}.", recipe.idea, steps), file->text(recipe.idea)});
+    if (generation.has_long_attention() && !every_schedule) break;
   }
   return kernels;
 }

@@ -135,23 +135,23 @@ std::vector<KernelFile::FunctionParameter> KernelFile::parameters_of(const CodeC
   return used;
 }
 
-void KernelFile::add_text(const std::string& comment, const std::string& start, const Strings& declarations,
+void KernelFile::add_text(const std::string& comment, const std::string& above, const std::string& start, const Strings& declarations,
                           const CodeBlock& body) {
   functions_ +=
-      fmt::format("\n{}{}) {{\n{}}}\n", comment_lines(comment), wrapped(start, declarations, ",", "    "), body.text());
+      fmt::format("\n{}{}) {{\n{}}}\n", comment_lines(comment) + above, wrapped(start, declarations, ",", "    "), body.text());
 }
 
 void KernelFile::add_types_of(const Terms& terms) {
   for (const Term& conversion : parts_of(terms, Operation::convert)) type_name(conversion->type);
 }
 
-MapParameter KernelFile::add_map(const std::string& tensor, const Terms& extents, const Term& height) {
+MapParameter KernelFile::add_map(const std::string& tensor, const std::string& stem, const Terms& extents, const Term& height) {
   const std::string operand = find_named(parameters_, tensor)->operand;
-  const std::string name = claim_name(operand + "_map", context_.reserved);
+  const std::string name = claim_name(stem + "_map", context_.reserved);
   Strings sizes;
   for (const Term& extent : extents) sizes.push_back(to_string(extent));
   add_line(fmt::format("map {} = {}[{}] in tiles of [{}, 64]", name, operand, join(sizes), to_string(height)));
-  return {fmt::format("hone::tile::Map<{}, 3>", to_string(height)), name};
+  return {fmt::format("tile::Map<{}, 3>", to_string(height)), name};
 }
 
 void KernelFile::add_function(const FunctionHead& head, const CodeContext& context, const CodeBlock& body) {
@@ -167,9 +167,10 @@ void KernelFile::add_function(const FunctionHead& head, const CodeContext& conte
   }
   used_.insert(context.used.begin(), context.used.end());
   append(written_, head.written);
-  const std::string name = claim_name(head.stem + '_' + context_.renamed.at(head.written.back()), context_.reserved);
+  const std::string name = claim_name(head.stem == "compute" ? "compute_" + context_.renamed.at(head.written.back()) : head.stem, context_.reserved);
   comments_.push_back(head.comment);
-  add_text(head.comment, fmt::format("{} {}(", head.attributes, name), declarations, body);
+  const bool is_long = head.attributes.size() + name.size() > kLongestLine / 2;
+  add_text(head.comment, is_long ? head.attributes + '\n' : "", (is_long ? "" : head.attributes + ' ') + name + '(', declarations, body);
   steps_.push_back(head.launch.empty() ? fmt::format("{}({})", name, join(operands))
                                        : fmt::format("launch {}<<<{}>>>({})", name, head.launch, join(operands)));
 }
@@ -188,7 +189,7 @@ DeviceFunction KernelFile::add_device_function(const std::string& stem, const st
     declarations.push_back(declaration(parameter, {}));
     function.parameters.push_back(parameter.name);
   }
-  add_text(comment, fmt::format("__device__ __forceinline__ auto {}(", function.name), declarations, body);
+  add_text(comment, "", fmt::format("__device__ __forceinline__ auto {}(", function.name), declarations, body);
   return function;
 }
 

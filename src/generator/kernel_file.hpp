@@ -19,6 +19,7 @@ struct MapParameter {
 };
 
 struct FunctionHead {
+  /// Its name. After "compute" comes that of the last tensor that it writes.
   std::string stem;
   std::string comment;
   std::string attributes;
@@ -86,7 +87,7 @@ class KernelFile {
   void add_zeroing(const std::string& tensor) { steps_.push_back("zero " + context_.renamed.at(tensor)); }
 
   /// Adds a `map` line for tiles of `height` rows, of a tensor that is seen as a stack of matrices.
-  MapParameter add_map(const std::string& tensor, const Terms& extents, const Term& height);
+  MapParameter add_map(const std::string& tensor, const std::string& stem, const Terms& extents, const Term& height);
 
   /// Adds a function, and its launch or call.
   void add_function(const FunctionHead& head, const CodeContext& context, const CodeBlock& body);
@@ -118,7 +119,7 @@ class KernelFile {
   std::string type_name(Type type);
   std::string declaration(const FunctionParameter& parameter, const Strings& written) const;
   std::vector<FunctionParameter> parameters_of(const CodeContext& context) const;
-  void add_text(const std::string& comment, const std::string& start, const Strings& declarations,
+  void add_text(const std::string& comment, const std::string& above, const std::string& start, const Strings& declarations,
                 const CodeBlock& body);
   std::string entry() const;
 

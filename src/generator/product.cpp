@@ -82,6 +82,18 @@ Term conjunction_of(const Terms& conditions) {
   return all;
 }
 
+std::vector<Polynomial> facts_of(const Terms& conditions) {
+  std::vector<Polynomial> facts;
+  for (const Term& one : conditions) {
+    if (one->operands.size() != 2 || one[0]->kind != ValueKind::integer) continue;
+    if (one.is(Operation::at_least) || one.is(Operation::greater))
+      facts.push_back(Polynomial(one[0]) - one[1] - int{one.is(Operation::greater)});
+    if (one.is(Operation::at_most) || one.is(Operation::less))
+      facts.push_back(Polynomial(one[1]) - one[0] - int{one.is(Operation::less)});
+  }
+  return facts;
+}
+
 bool is_regular(const Term& read) {
   return std::ranges::none_of(parts_of({read}), [](const Term& part) {
     return part->varies &&

@@ -1,6 +1,7 @@
 // Sums that are matrix products in some order of their indices, as a convolution is.
 #pragma once
 
+#include "formula/polynomial.hpp"
 #include "generator/fusion.hpp"
 
 namespace hone {
@@ -34,6 +35,9 @@ bool is_masked(const Term& term);
 /// What `&&` joins, and the reverse.
 Terms conjuncts_of(const Term& condition);
 Term conjunction_of(const Terms& conditions);
+
+/// For each that compares integers, what is not negative where it holds.
+std::vector<Polynomial> facts_of(const Terms& conditions);
 
 /// Whether no subscript of a read divides or clamps an index.
 bool is_regular(const Term& read);

@@ -75,28 +75,28 @@ class Staging {
   static constexpr int kLinesEach = kSlow * kFast / 32;
 
  public:
-  /// For the whole warp, whose first sum belongs at (row, col).
+  /// Where the warp's first sum belongs, in a result of so many rows and columns.
+  struct Target {
+    int row, col, rows, cols;
+  };
+
+  /// For the whole warp. `finish(fast)` is as for a `Product`.
+  template <class Sums, class Finish>
+  __device__ __forceinline__ void write(const Sums* sums, Target at, Finish finish) {
+    for_each_window(sums, at, finish, [](Window, bool) {});
+  }
+
+  /// The same for a product's own.
   template <class Sums, class Product>
   __device__ __forceinline__ void finish(const Sums* sums, const Product& product, typename Product::Part part, int row,
                                          int col) {
-    if (row >= product.left.rows) return;
-#pragma unroll 1
-    for (int first = 0; first < kCols && col + first < product.right.rows; first += kWidth) {
-      __syncwarp();
-      // It becomes NaN if any sum is not finite.
-      float probe = 0;
-#pragma unroll
-      for (int each = 0; each < kCols; each += kWidth) {
-        if (each == first) put(sums, each, probe);
-      }
-      __syncwarp();
-      const Window window = kByRows ? Window{row, col + first, product.left.rows, product.right.rows}
-                                    : Window{col + first, row, product.right.rows, product.left.rows};
-      const bool needs_finite = Panel<Product::kFormat>::kIsSplit || product.has_missing_taps;
-      if (Product::kFormat == Format::split_f16 || (needs_finite && __any_sync(~0u, probe != 0)))
-        repair(product, part, window);
-      if (window.fast + place() < window.fast_end) hand_over(product.finish(part.number, window.fast + place()), window);
-    }
+    const bool needs_finite = Panel<Product::kFormat>::kIsSplit || product.has_missing_taps;
+    for_each_window(
+        sums, {row, col, product.left.rows, product.right.rows}, [&](int fast) { return product.finish(part.number, fast); },
+        [&](Window window, bool is_finite) {
+          if (Product::kFormat == Format::split_f16 || (needs_finite && !__all_sync(~0u, is_finite)))
+            repair(product, part, window);
+        });
   }
 
  private:
@@ -107,6 +107,26 @@ class Staging {
 
   __device__ __forceinline__ static int place() { return lane() % kFast; }
   __device__ __forceinline__ static int first_line(int of_lane = lane()) { return of_lane / kFast * kLinesEach; }
+
+  /// Stages kWidth columns at a time. `amend(window, whether this lane's sums were finite)` may change them.
+  template <class Sums, class Finish, class Amend>
+  __device__ __forceinline__ void for_each_window(const Sums* sums, Target at, Finish finish, Amend amend) {
+    if (at.row >= at.rows) return;
+#pragma unroll 1
+    for (int first = 0; first < kCols && at.col + first < at.cols; first += kWidth) {
+      __syncwarp();
+      float zero_if_finite = 0;
+#pragma unroll
+      for (int each = 0; each < kCols; each += kWidth) {
+        if (each == first) put(sums, each, zero_if_finite);
+      }
+      __syncwarp();
+      const Window window =
+          kByRows ? Window{at.row, at.col + first, at.rows, at.cols} : Window{at.col + first, at.row, at.cols, at.rows};
+      amend(window, zero_if_finite == 0);
+      if (window.fast + place() < window.fast_end) hand_over(finish(window.fast + place()), window);
+    }
+  }
 
   /// Whole batches have no tests in them, and the compiler knows the low bits of their lines.
   template <class Take>
@@ -125,13 +145,13 @@ class Staging {
   }
 
   template <class Sums>
-  __device__ __forceinline__ void put(const Sums* sums, int first, float& probe) {
+  __device__ __forceinline__ void put(const Sums* sums, int first, float& zero_if_finite) {
 #pragma unroll
     for (int i = 0; i < kTiles * kWidth / 2; ++i) {
       const int tile = i / (kWidth / 2), own = i % (kWidth / 2);
       const int row = 16 * tile + lane() / 4 + 8 * Sums::half(own), col = Sums::col(own);
       (kByRows ? values_[col][row] : values_[row][col]) = sums[tile].values[first / 2 + own];
-      probe += 0 * sums[tile].values[first / 2 + own];
+      zero_if_finite += 0 * sums[tile].values[first / 2 + own];
     }
   }
 

@@ -76,11 +76,12 @@ __device__ __forceinline__ void close_mma() { asm volatile("wgmma.commit_group.s
 
 /// Starts an MMA: sums = a b, or sums += a b. `a` is shared or in registers, and `b` is shared, transposed or not.
 /// Until `wait_for_products`, only further MMAs may touch the accumulator, and nothing may change `a` or `b`.
-template <int kRows, int kCols, class Left, class Right>
+template <MmaType kType = MmaType::bf16, int kRows, int kCols, class Left, class Right>
 __device__ __forceinline__ void start_product(Floats<kRows, kCols>& sums, Left& a, const Right& b, bool adds = false) {
   static_assert(detail::kIsShared<Left> || detail::kIsBf16s<Left>, "a must be a Shared or a Bf16s tile, and not const");
   static_assert(detail::kIsShared<Right> || detail::kIsTransposedShared<Right>,
                 "b must be a Shared tile, or one transposed");
+  static_assert(kType != MmaType::tf32, "tiles hold bf16 or f16; tf32 goes by panels");
   static_assert(kRows == 64 && Left::kRows == 64, "a warpgroup's product has 64 rows; take a band<64> of the tile");
   static_assert(kCols % 64 == 0 && kCols <= 256, "a product has 64, 128, 192 or 256 columns");
   static_assert(Left::kCols == Right::kRows, "a must have as many columns as b has rows; is transposed(b) meant?");
@@ -88,7 +89,7 @@ __device__ __forceinline__ void start_product(Floats<kRows, kCols>& sums, Left& 
   detail::open_mma(sums, a);
 #pragma unroll
   for (int depth = 0; depth < Left::kCols; depth += detail::kDepthStep) {
-    detail::wgmma<MmaType::bf16, kCols, detail::kIsBf16s<Left>, detail::kIsShared<Right>>(
+    detail::wgmma<kType, kCols, detail::kIsBf16s<Left>, detail::kIsShared<Right>>(
         sums.values, detail::left_at(a, depth), detail::right_at(b, depth), adds || depth > 0);
   }
   detail::close_mma();
