@@ -72,7 +72,8 @@ __device__ __forceinline__ Value look_back(const Lanes<32>& team, void* posts, l
   before = earlier_siblings(chunk, 1);
   if (place == 31) {
     total = operation(before, total);
-    for (long size = 32; chunk / size % 32 == 31; size *= 32) total = operation(earlier_siblings(chunk / size, size), total);
+    for (long size = 32; chunk / size % 32 == 31; size *= 32)
+      total = operation(earlier_siblings(chunk / size, size), total);
     if (team.rank() == 0) of_row[chunk].subtree.publish(total);
   }
   return operation(of_row[chunk - place].before.await(), before);

@@ -16,10 +16,10 @@ enum class MmaType { bf16, f16, tf32 };
 /// In tf32 a word is one value, so the depth is 8.
 template <MmaType kType>
 __device__ __forceinline__ void mma(float (&c)[4], uint4 a, uint2 b) {
-#define HONE_MMA(shape, types)                                                                                  \
-  asm volatile("mma.sync.aligned." shape ".row.col.f32." types                                                  \
-               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                           \
-               : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                                                 \
+#define HONE_MMA(shape, types)                                                        \
+  asm volatile("mma.sync.aligned." shape ".row.col.f32." types                        \
+               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+               : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                       \
                : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y))
   if constexpr (kType == MmaType::bf16) HONE_MMA("m16n8k16", "bf16.bf16");
   if constexpr (kType == MmaType::f16) HONE_MMA("m16n8k16", "f16.f16");

@@ -141,7 +141,7 @@ class SharedRow {
       if constexpr (at.kKept == Kept::loose) held.loose = read(at);
     };
     // There are too few predicates for many guarded loads to be under way at once.
-    kSlots > 6 && held_ == kSlots * team_.size() ? for_each_held<true>(keep) : for_each_held(keep);
+    kSlots > 6 && held_ == kSlots* team_.size() ? for_each_held<true>(keep) : for_each_held(keep);
     return held;
   }
 
@@ -181,12 +181,13 @@ class SharedRow {
     const Index tail = head_ + vectors_ * kWidth;
     const auto scan_end = [&](bool is_head) {
       if constexpr (kIsRagged)
-        scan_part<1, 1, kIsForward, Kept::nowhere>(is_head ? 0 : tail, is_head ? head_ : length_ - tail, operation, identity, carry,
-                                    terms, results);
+        scan_part<1, 1, kIsForward, Kept::nowhere>(is_head ? 0 : tail, is_head ? head_ : length_ - tail, operation,
+                                                   identity, carry, terms, results);
     };
     scan_end(kIsForward);
     static_assert(kSlots == 0 || (kUnroll == 0 && kIsForward));
-    scan_part<kWidth, kSlots + kUnroll, kIsForward, (kSlots > 0 ? Kept::vector : Kept::nowhere)>(head_, vectors_, operation, identity, carry, terms, results);
+    scan_part<kWidth, kSlots + kUnroll, kIsForward, (kSlots > 0 ? Kept::vector : Kept::nowhere)>(
+        head_, vectors_, operation, identity, carry, terms, results);
     scan_end(!kIsForward);
   }
 
@@ -261,7 +262,8 @@ class SharedRow {
   }
 
   /// Of `count` vectors of kLanes elements from `first` on. A thread loads kBatch of them before it waits for any.
-  template <int kLanes, int kBatch, bool kIsForward, Kept kKept, class Value, class Operation, class Terms, class Results>
+  template <int kLanes, int kBatch, bool kIsForward, Kept kKept, class Value, class Operation, class Terms,
+            class Results>
   __device__ __forceinline__ void scan_part(Index first, Index count, Operation operation, Value identity, Value& carry,
                                             Terms terms, Results results) const {
     const auto at = [&](Index step, int slot) {

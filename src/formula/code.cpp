@@ -231,7 +231,8 @@ CodeBlock::Text CodeBlock::spelled_division(const Term& term) {
   const bool is_count = term[1].is(Operation::convert)
                             ? term[1][0]->kind != ValueKind::real
                             : term[1].is(Operation::constant) && std::fmod(to_real(term[1]->constant), 1) == 0;
-  const bool is_total = term[0].is(Operation::reduction) || term[0].is(Operation::variable) || term[0].is(Operation::subscript);
+  const bool is_total =
+      term[0].is(Operation::reduction) || term[0].is(Operation::variable) || term[0].is(Operation::subscript);
   if (!context_.is_fast || (is_count && (is_total || !term[1].is(Operation::constant)))) return infix(term, "/");
   if (term[0] == one && term[1].is(Operation::call) && term[1]->name == "sqrt")
     return spelled_call("math::rsqrt", term[1]->operands);

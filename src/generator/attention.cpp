@@ -20,7 +20,8 @@ bool is_softmax(const Term& term) {
 /// Finds the softmax in one product's weights.
 class SoftmaxMatcher {
  public:
-  SoftmaxMatcher(const std::vector<Assignment>& assignments, Term key) : assignments_(assignments), key_(std::move(key)) {}
+  SoftmaxMatcher(const std::vector<Assignment>& assignments, Term key)
+      : assignments_(assignments), key_(std::move(key)) {}
 
   std::optional<Term> softmax_in(const Term& weight, const std::string& name = kSoftmax) const {
     if (weight.is(Operation::convert) && weight[0]->kind == ValueKind::real) return softmax_in(weight[0], name);
@@ -46,7 +47,8 @@ class SoftmaxMatcher {
     if (source == nullptr || source->scan || !source->value.is(Operation::reduction) || source->value->name != reducer)
       return std::nullopt;
     const Terms along = indices_of(source->value);
-    if (along.size() != 1 || !(Polynomial(along[0].extent()) == key_.extent()) || read.depends_on(key_)) return std::nullopt;
+    if (along.size() != 1 || !(Polynomial(along[0].extent()) == key_.extent()) || read.depends_on(key_))
+      return std::nullopt;
     Terms from = source->indices;
     Terms to = read->operands;
     from.push_back(along[0]);
@@ -109,13 +111,16 @@ class MaskFinder {
   };
 
   static bool is_zero(const Term& term) { return term.is(Operation::constant) && to_real(term->constant) == 0; }
-  static bool is_masking(const Term& term) { return term.is(Operation::constant) && to_real(term->constant) <= kMaskingScore; }
+  static bool is_masking(const Term& term) {
+    return term.is(Operation::constant) && to_real(term->constant) <= kMaskingScore;
+  }
   KeyBounds all_keys() const { return {0, attention_.key.extent()}; }
 
   /// A finite mask would give a query that sees no key equal weights for all.
   bool sees_itself(const KeyBounds& bounds) const {
     const Polynomial query = attention_.query;
-    return bounds.is_exact && is_nonnegative(query - bounds.begin) && is_nonnegative(Polynomial(bounds.end) - query - 1) &&
+    return bounds.is_exact && is_nonnegative(query - bounds.begin) &&
+           is_nonnegative(Polynomial(bounds.end) - query - 1) &&
            is_nonnegative(Polynomial(attention_.key.extent()) - attention_.query.extent());
   }
 
@@ -123,18 +128,21 @@ class MaskFinder {
   std::optional<KeyBounds> bounds_where(const Term& condition, bool value) const {
     if (condition.is(Operation::logical_not)) return bounds_where(condition[0], !value);
     const bool is_and = condition.is(Operation::logical_and) || condition.is(Operation::bit_and);
-    if (condition.is(Operation::unequal) && condition[1] == 0 && condition[0]->span.low >= 0 && condition[0]->span.high <= 2 &&
-        condition[0].is(Operation::bit_and))
+    if (condition.is(Operation::unequal) && condition[1] == 0 && condition[0]->span.low >= 0 &&
+        condition[0]->span.high <= 2 && condition[0].is(Operation::bit_and))
       return bounds_where(condition[0], value);
-    if (!is_and && !condition.is(Operation::logical_or) && !condition.is(Operation::bit_or)) return bounds_of_comparison(condition, value);
-    if (std::ranges::any_of(condition->operands, [](const Term& side) { return side->span.low < 0 || side->span.high > 1; }))
+    if (!is_and && !condition.is(Operation::logical_or) && !condition.is(Operation::bit_or))
+      return bounds_of_comparison(condition, value);
+    if (std::ranges::any_of(condition->operands,
+                            [](const Term& side) { return side->span.low < 0 || side->span.high > 1; }))
       return std::nullopt;
     const std::array sides = {bounds_where(condition[0], value), bounds_where(condition[1], value)};
     if (is_and == value) {
       if (!sides[0] && !sides[1]) return std::nullopt;
       const KeyBounds first = sides[0].value_or(all_keys());
       const KeyBounds second = sides[1].value_or(all_keys());
-      return KeyBounds{operate(Operation::max, {first.begin, second.begin}), operate(Operation::min, {first.end, second.end}),
+      return KeyBounds{operate(Operation::max, {first.begin, second.begin}),
+                       operate(Operation::min, {first.end, second.end}),
                        sides[0] && sides[1] && first.is_exact && second.is_exact};
     }
     // One side may be a switch, such as whether the attention is causal.
@@ -173,7 +181,8 @@ bool take_operands(Attention& attention, const Term& sum) {
   std::optional<Term> sides[2];
   for (const Term& factor : factors_of(body_of(sum))) {
     std::optional<Term>& side = sides[factor.depends_on(attention.key) ? 1 : 0];
-    depends_on_any(factor, attention.depth) ? void(side = side ? *side * factor : factor) : void(scaled = scaled * factor);
+    depends_on_any(factor, attention.depth) ? void(side = side ? *side * factor : factor)
+                                            : void(scaled = scaled * factor);
   }
   if (!sides[0] || !sides[1]) return false;
   attention.of_query = *sides[0];
@@ -190,7 +199,8 @@ std::vector<Assignment> with_softmaxes_in_products(std::vector<Assignment> assig
     if (product.scan || !sum.is(Operation::reduction) || sum->name != "sum" || indices_of(sum).size() != 1) continue;
     const SoftmaxMatcher matcher(assignments, indices_of(sum)[0]);
     for (const Term& factor : factors_of(body_of(sum))) {
-      if (const std::optional<Term> softmax = matcher.softmax_in(factor)) product.value = substituted(sum, {factor}, {*softmax});
+      if (const std::optional<Term> softmax = matcher.softmax_in(factor))
+        product.value = substituted(sum, {factor}, {*softmax});
     }
   }
   return assignments;
@@ -222,7 +232,8 @@ std::optional<Term> scale_in(const Term& score, const Term& dot) {
   const bool is_product = score.is(Operation::multiply);
   if (!is_product && !score.is(Operation::divide)) return std::nullopt;
   for (const std::size_t side : {0, 1}) {
-    const std::optional<Term> scale = !score[1 - side]->varies && (is_product || side == 0) ? scale_in(score[side], dot) : std::nullopt;
+    const std::optional<Term> scale =
+        !score[1 - side]->varies && (is_product || side == 0) ? scale_in(score[side], dot) : std::nullopt;
     if (scale) return simplified(operate(score->operation, {*scale, score[1 - side]}));
   }
   return std::nullopt;

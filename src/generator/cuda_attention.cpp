@@ -13,7 +13,8 @@ constexpr std::int64_t kWidestHead = 256;
 
 std::optional<PanelFormat> attention_format(const KernelFile& file, const Attention& attention) {
   const Terms operands = {attention.of_query, attention.of_key, attention.outer.right};
-  const bool is_f16 = std::ranges::all_of(operands, [](const Term& operand) { return is_exact_in(operand, Type::f16); });
+  const bool is_f16 =
+      std::ranges::all_of(operands, [](const Term& operand) { return is_exact_in(operand, Type::f16); });
   if (is_f16 && (file.precision() == "f16" || file.precision() == "bf16")) return PanelFormat{"f16", 64, Type::f16};
   return file.precision() == "bf16" ? std::optional(PanelFormat{"bf16", 64, Type::bf16}) : std::nullopt;
 }
@@ -31,7 +32,8 @@ Term with_reciprocals(const Term& score) {
 bool can_attend(const KernelFile& file, const Fusion& fusion) {
   const std::optional<Attention> attention = attention_in(fusion, file.sizes());
   return attention && file.generation() == 90 && attention_format(file, *attention) &&
-         std::max(file.at_target(count_of_all(attention->depth)), file.at_target(count_of_all(attention->outer.columns))) <= kWidestHead;
+         std::max(file.at_target(count_of_all(attention->depth)),
+                  file.at_target(count_of_all(attention->outer.columns))) <= kWidestHead;
 }
 
 void write_cuda_attention(KernelFile& file, const Fusion& fusion) {
@@ -55,11 +57,12 @@ void write_cuda_attention(KernelFile& file, const Fusion& fusion) {
   const std::string depth = padded("DEPTH", count_of_all(attention.depth));
   const std::string width = padded("WIDTH", count_of_all(columns));
   const std::string most_keys = to_string(file.tune("MOST_KEYS", {128, 64}));
-  const Term keys = size_variable(file.define("KEYS", fmt::format("max({}, {}) > 128 ? 64 : {}", depth, width, most_keys)),
-                                  ValueKind::integer);
+  const Term keys = size_variable(
+      file.define("KEYS", fmt::format("max({}, {}) > 128 ? 64 : {}", depth, width, most_keys)), ValueKind::integer);
   FunctionHead head{"compute", "Attention in one pass: the scores of 128 queries never leave their block's registers.",
                     "__global__ void __launch_bounds__(384, 1)", fusion.written(), "SM_COUNT, 384, 227 << 10"};
-  for (const PanelOperand& operand : operands.all) head.maps.push_back(operands.map_of(operand, head.maps.empty() ? 64 : keys));
+  for (const PanelOperand& operand : operands.all)
+    head.maps.push_back(operands.map_of(operand, head.maps.empty() ? 64 : keys));
 
   CodeContext context = file.new_context();
   context.has_coarse_tanh = context.is_fast;
@@ -71,9 +74,11 @@ void write_cuda_attention(KernelFile& file, const Fusion& fusion) {
   Strings arguments = names_of(head.maps);
   arguments.push_back(body.claim("sizes"));
   body.line("const tile::AttentionSizes {} = {{{}}};", arguments.back(), join(sizes));
-  arguments.push_back(declare_for_line(body, "key_layer", "{}", {offset_of(attention.key_layers, extents_of(attention.key_layers))},
+  arguments.push_back(declare_for_line(body, "key_layer", "{}",
+                                       {offset_of(attention.key_layers, extents_of(attention.key_layers))},
                                        {attention.layers}));
-  arguments.push_back(declare_for_line(body, "span", "tile::KeySpan{{{}}}", {attention.begin, attention.end}, by_query));
+  arguments.push_back(
+      declare_for_line(body, "span", "tile::KeySpan{{{}}}", {attention.begin, attention.end}, by_query));
   const std::optional<Term> scale = scale_in(attention.score, attention.dot);
   arguments.push_back(scale ? fmt::format("tile::Scaled{{{}}}", body.code(labelled(*scale, "factor")))
                             : declare_score(body, with_reciprocals(attention.score), attention.dot, by_query));

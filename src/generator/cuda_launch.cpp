@@ -21,7 +21,8 @@ std::string width_macro(KernelFile& file, const Term& width, const Terms& multip
   Strings conditions;
   for (const Term& size : multiples) {
     const bool is_sum = size.is(Operation::add) || size.is(Operation::subtract) || size.is(Operation::choose);
-    conditions.push_back(fmt::format(fmt::runtime(is_sum ? "({}) % {} == 0" : "{} % {} == 0"), to_string(size), to_string(width)));
+    conditions.push_back(
+        fmt::format(fmt::runtime(is_sum ? "({}) % {} == 0" : "{} % {} == 0"), to_string(size), to_string(width)));
   }
   if (conditions.empty()) return to_string(width);
   return file.define("WIDTH", fmt::format("{} ? {} : 1", join(conditions, " && "), to_string(width)));

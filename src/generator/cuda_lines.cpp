@@ -153,9 +153,9 @@ class CurriedFunction {
     std::int64_t bits = 0;
     for (const Term& index : elements_) {
       const auto is_its_own = [&](const Term& condition) {
-        return parts_of({condition}, Operation::subscript).empty() && std::ranges::all_of(elements_, [&](const Term& other) {
-          return condition.depends_on(other) == (other == index);
-        });
+        return parts_of({condition}, Operation::subscript).empty() &&
+               std::ranges::all_of(elements_,
+                                   [&](const Term& other) { return condition.depends_on(other) == (other == index); });
       };
       const std::int64_t count = index.extent().whole_constant().value_or(32);
       Terms tested;
@@ -183,7 +183,8 @@ class CurriedFunction {
     CodeBlock test = line_.inner();
     const std::string tap = test.declare(index);
     test.line("return !({});", test.code(is_inside));
-    line_.nest(fmt::format("const int {} = tile::bits_of<{}>([=](int {})", line_.declare(mask), count, tap), test, ");");
+    line_.nest(fmt::format("const int {} = tile::bits_of<{}>([=](int {})", line_.declare(mask), count, tap), test,
+               ");");
     return mask;
   }
 
@@ -200,7 +201,9 @@ class CurriedFunction {
     Terms serial;
     for (const Term& reduction : parts_of({value}, Operation::reduction)) append(serial, indices_of(reduction));
     return rewritten(value, [&](const Term& part) {
-      return part.is(Operation::subscript) && !depends_on_any(part, serial) ? from_line_pointer(part, work_.writes[0].tensor.empty()) : part;
+      return part.is(Operation::subscript) && !depends_on_any(part, serial)
+                 ? from_line_pointer(part, work_.writes[0].tensor.empty())
+                 : part;
     });
   }
 
@@ -262,8 +265,8 @@ DeviceFunction add_operand(KernelFile& file, const std::string& stem, const Term
   if (!columns.empty()) arguments.push_back(columns);
   const bool is_transposed = is_contiguous_along(value, indices.lines) && !is_contiguous_along(value, indices.elements);
   body.line("return tile::operand<tile::Fastest::{}>({});", is_transposed ? "row" : "col", join(arguments));
-  return file.add_device_function(stem, "An operand, with a row for each line and what is summed over along it.", context,
-                                  body);
+  return file.add_device_function(stem, "An operand, with a row for each line and what is summed over along it.",
+                                  context, body);
 }
 
 std::string declare_epilogue(CodeBlock& body, const std::vector<TensorWrite>& writes, const Term& sum,

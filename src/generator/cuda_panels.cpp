@@ -32,7 +32,8 @@ bool PanelOperand::lies_in_panels(const PanelFormat& format) const {
          std::ranges::all_of(all, [](const Term& index) { return is_nonnegative(Polynomial(index.extent()) - 1); });
 }
 
-PanelOperands::PanelOperands(KernelFile& file, const Fusion& fusion, PanelFormat format, std::vector<PanelOperand> operands)
+PanelOperands::PanelOperands(KernelFile& file, const Fusion& fusion, PanelFormat format,
+                             std::vector<PanelOperand> operands)
     : all(std::move(operands)), file_(file), format_(std::move(format)) {
   file.add_header("hone/product.cuh");
   file.add_alias("namespace tile = hone::tile;");
@@ -41,7 +42,8 @@ PanelOperands::PanelOperands(KernelFile& file, const Fusion& fusion, PanelFormat
   // The library counts rows and panels in `int`.
   for (const PanelOperand& operand : all) {
     for (const auto& [count, bits] : {std::pair(operand.layers(), 24), {operand.rows(), 30}, {operand.depth(), 28}}) {
-      if (count->span.high >= std::ldexp(1, bits)) file.add_line(fmt::format("require {} < 1 << {}", to_string(count), bits));
+      if (count->span.high >= std::ldexp(1, bits))
+        file.add_line(fmt::format("require {} < 1 << {}", to_string(count), bits));
     }
   }
 }
@@ -82,7 +84,8 @@ void PanelOperands::pack(const std::string& order) {
     for (const PanelOperand& operand : all) file_.add_zeroing(operand.ranges);
     add_pass({"measure_rows", "Finds the scales that bring each row into the range of f16."},
              [](CodeBlock& body, const PanelOperand& operand) {
-               body.line("tile::measure_rows({}, {});", body.tensor(operand.ranges), operand.function.value().call_in(body));
+               body.line("tile::measure_rows({}, {});", body.tensor(operand.ranges),
+                         operand.function.value().call_in(body));
              });
   }
   add_pass({"pack", format_.is_split() ? "Splits each number into a high part and a low one, for the tensor cores."
@@ -90,15 +93,17 @@ void PanelOperands::pack(const std::string& order) {
            [&](CodeBlock& body, const PanelOperand& operand) {
              Strings arguments = {body.tensor(operand.panels), operand.function.value().call_in(body)};
              if (format_.is_scaled()) arguments.push_back(body.tensor(operand.ranges));
-             body.line("tile::pack<{}{}>({});", format_name(), order.empty() ? "" : ", tile::Order::" + order, join(arguments));
+             body.line("tile::pack<{}{}>({});", format_name(), order.empty() ? "" : ", tile::Order::" + order,
+                       join(arguments));
            });
 }
 
 MapParameter PanelOperands::map_of(const PanelOperand& operand, const Term& height) {
   const bool is_packed = !operand.panels.empty();
-  return file_.add_map(
-      is_packed ? operand.panels : operand.value->name, operand.stem,
-      {at_least_one(operand.layers()), at_least_one(operand.rows()), is_packed ? panel_width(operand) : operand.depth()}, height);
+  return file_.add_map(is_packed ? operand.panels : operand.value->name, operand.stem,
+                       {at_least_one(operand.layers()), at_least_one(operand.rows()),
+                        is_packed ? panel_width(operand) : operand.depth()},
+                       height);
 }
 
 }  // namespace hone

@@ -66,23 +66,26 @@ class CudaProductWriter {
     part_ = index_variable("part#", parts_);
     const Terms indices = LineIndices{product_.batch, product_.rows, product_.columns}.all();
     const std::string partial = file_.add_own_scratch("partial_sums", Type::f32, parts_ * count_of_all(indices));
-    partial_ = element_of(partial, Type::f32, {simplified(part_ * count_of_all(indices) + offset_of(indices, extents_of(indices)))});
+    partial_ = element_of(partial, Type::f32,
+                          {simplified(part_ * count_of_all(indices) + offset_of(indices, extents_of(indices)))});
   }
 
   void multiply_packed() {
     const double processors = file_.target().processors;
     const double down = file_.at_target(operands_[0].layers()) * std::ceil(rows_of(0) / 128);
-    const double wanted = std::min({rows_of(1), rows_of(1) * down / processors * 1.5, format_.is_split() ? 128.0 : 256.0});
-    const Term width = file_.tune(
-        "BN", nearest_choices(format_.is_split() ? Choices{64, 128, 192} : Choices{64, 128, 192, 256},
-                              std::max(wanted, std::min(rows_of(1), 128.0)), format_.is_split() ? 2 : 3));
+    const double wanted =
+        std::min({rows_of(1), rows_of(1) * down / processors * 1.5, format_.is_split() ? 128.0 : 256.0});
+    const Term width =
+        file_.tune("BN", nearest_choices(format_.is_split() ? Choices{64, 128, 192} : Choices{64, 128, 192, 256},
+                                         std::max(wanted, std::min(rows_of(1), 128.0)), format_.is_split() ? 2 : 3));
     const Term cluster = file_.tune("CLUSTER", rows_of(0) > 128 ? Choices{2, 1} : Choices{1});
     const Term band = file_.tune("BAND", down > 8 ? Choices{16, 8} : Choices{8});
     choose_parts(128, width, processors);
     FunctionHead head{.comment = "A persistent block on each multiprocessor multiplies panels that TMA loads."};
     head.attributes = fmt::format("__global__ void __launch_bounds__(384, 1) __cluster_dims__({})", to_string(cluster));
     head.launch = fmt::format("SM_COUNT / {0} * {0}, 384, 227 << 10", to_string(cluster));
-    head.maps = {panels_.map_of(operands_[0], 128), panels_.map_of(operands_[1], simplified(quotient_of(width, cluster)))};
+    head.maps = {panels_.map_of(operands_[0], 128),
+                 panels_.map_of(operands_[1], simplified(quotient_of(width, cluster)))};
     add_product(head, [&](CodeBlock&) {
       return fmt::format("multiply_packed<{}, {}, {}>({}, {}", to_string(width), to_string(cluster), to_string(band),
                          head.maps[0].name, head.maps[1].name);
@@ -94,11 +97,14 @@ class CudaProductWriter {
     const std::int64_t widest = format_.is_split() ? 128 : 256;
     Choices widths;
     for (const std::int64_t width : {16, 32, 64, 128, 192, 256}) {
-      if (width <= widest && (widths.empty() || static_cast<double>(widths[0]) < rows_of(1))) widths.insert(widths.begin(), width);
+      if (width <= widest && (widths.empty() || static_cast<double>(widths[0]) < rows_of(1)))
+        widths.insert(widths.begin(), width);
     }
     // A narrower tile leaves room for more warps, which a shallow product needs for its epilogue.
     const Term width = file_.tune("BN", nearest_choices(widths, static_cast<double>(std::min(widths[0], widest / 2)),
-                                                        widths[0] > 128 ? 4 : widths[0] > 32 ? 2 : 1));
+                                                        widths[0] > 128  ? 4
+                                                        : widths[0] > 32 ? 2
+                                                                         : 1));
     const auto most = static_cast<double>(format_.name == "tf32" ? 256 : 128);
     const Term tiles = file_.tune("TILES", 2 * file_.at_target(width) > most ? Choices{1, 2} : Choices{2, 1});
     if (2 * width->span.high > most && file_.is_tuned)
@@ -108,11 +114,16 @@ class CudaProductWriter {
     choose_parts(file_.at_target(height), width, 6.0 * file_.target().processors);
     const std::string shape = fmt::format("{}, {}, {}", to_string(threads), to_string(tiles), to_string(width));
     const PanelOperand& left = operands_[0];
-    const Term blocks = parts_ * left.layers() * quotient_up(left.rows(), height) * quotient_up(operands_[1].rows(), width);
-    FunctionHead head{.comment = fmt::format("An implicit GEMM: each thread computes its share of the {} operand into registers.", left.stem)};
-    head.attributes = fmt::format("__global__ void __launch_bounds__({}, tile::kResidentBlocks<{}, {}>)", to_string(threads), panels_.format_name(), shape);
-    head.launch = fmt::format("{}, 1024 + max(384 * {}, 160 * {})", launch_sizes(simplified(blocks), to_string(threads), false),
-                              to_string(width), to_string(threads));
+    const Term blocks =
+        parts_ * left.layers() * quotient_up(left.rows(), height) * quotient_up(operands_[1].rows(), width);
+    FunctionHead head{
+        .comment = fmt::format("An implicit GEMM: each thread computes its share of the {} operand into registers.",
+                               left.stem)};
+    head.attributes = fmt::format("__global__ void __launch_bounds__({}, tile::kResidentBlocks<{}, {}>)",
+                                  to_string(threads), panels_.format_name(), shape);
+    head.launch =
+        fmt::format("{}, 1024 + max(384 * {}, 160 * {})", launch_sizes(simplified(blocks), to_string(threads), false),
+                    to_string(width), to_string(threads));
     add_product(head, [&](CodeBlock& body) {
       return fmt::format("multiply_gathered<{}>({}", shape, body.tensor(operands_[1].panels));
     });
@@ -139,7 +150,8 @@ class CudaProductWriter {
       if (!operand.ranges.empty()) arguments.push_back(body.tensor(operand.ranges));
     }
     const std::string product = body.claim("product");
-    body.line("const auto {} = tile::product<{}, tile::Fastest::{}>(", product, panels_.format_name(), is_swapped_ ? "row" : "col");
+    body.line("const auto {} = tile::product<{}, tile::Fastest::{}>(", product, panels_.format_name(),
+              is_swapped_ ? "row" : "col");
     body.line("    {}){};", join(arguments), fusion_.scatters() ? ".with_missing_taps()" : "");
     body.line("tile::{}, {});", call(body), product);
     head.stem = "compute";
@@ -149,9 +161,8 @@ class CudaProductWriter {
 
   Fusion merge() const {
     Fusion merged = fusion_;
-    merged.transform([&](const Term& term) {
-      return substituted(term, {product_.sum}, {reduction_of("sum", {part_}, partial_)});
-    });
+    merged.transform(
+        [&](const Term& term) { return substituted(term, {product_.sum}, {reduction_of("sum", {part_}, partial_)}); });
     return merged;
   }
 

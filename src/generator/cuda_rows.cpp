@@ -100,7 +100,8 @@ void write_cuda_rows(KernelFile& file, const Fusion& fusion) {
   const double length = file.at_target(row_length(fusion));
   const double rows = file.at_target(fusion.row_count());
   const int width = plan_vectors(fusion, true).width;
-  if (length <= kLongestRowOfAWarp * width || fusion.look_back || (fusion.scan && rows >= 32.0 * file.target().processors))
+  if (length <= kLongestRowOfAWarp * width || fusion.look_back ||
+      (fusion.scan && rows >= 32.0 * file.target().processors))
     return write_short_rows(file, fusion);
   TeamPlan plan = plan_for(file, fusion, !fusion.team);
   const bool passes_again = fusion.passes().size() > 1 || !fusion.writes_of(false).empty();

@@ -23,7 +23,8 @@ class StripWriter {
         interior_(interior_of(fusion, fusion.columns)),
         down_(fusion.columns[fusion.columns.size() - 2]),
         across_(fusion.columns.back()),
-        vectors_(plan_window_vectors(interior_.fusion, [&](const std::string& name) { return file.elements_in(name); })) {
+        vectors_(
+            plan_window_vectors(interior_.fusion, [&](const std::string& name) { return file.elements_in(name); })) {
     const auto fits = [&](const Term& size) { return std::fmod(file.at_target(size), vectors_.width) == 0; };
     if (!file.is_tuned || !std::ranges::all_of(vectors_.multiples, fits)) vectors_ = {};
   }
@@ -52,7 +53,9 @@ class StripWriter {
     open_item(body, "hone::thread_index()", indices, terms);
     const bool has_border = !interior_.margins.empty();
     if (has_border && (has_interior != 0 || vectors_.width > 1)) write_interior(body, has_interior);
-    write_strip(body, [&](CodeBlock& row) { vectors_.width > 1 && !has_border ? write_vectors(row) : write_singly(row, fusion_); });
+    write_strip(body, [&](CodeBlock& row) {
+      vectors_.width > 1 && !has_border ? write_vectors(row) : write_singly(row, fusion_);
+    });
     file_.add_header("hone/team.cuh");
     file_.add_function(fusion_, "Each thread goes down a short strip, so that it reads once what its windows share.",
                        kernel_attributes(block, resident), context, body,
@@ -137,11 +140,13 @@ class StripWriter {
         return stride_of(margin.term(), index)->whole_constant() < 0 ? first + count - 1 : first;
       };
       const Term column = vectors_.width > 1 ? nearest_to_edge(across_, left_, width_) : across_;
-      const Term least = substituted(margin.term(), {down_, across_}, {nearest_to_edge(down_, first_, height_), column});
+      const Term least =
+          substituted(margin.term(), {down_, across_}, {nearest_to_edge(down_, first_, height_), column});
       conditions.push_back(body.code(least) + " >= 0");
     }
     CodeBlock inside = body.inner();
-    write_strip(inside, [&](CodeBlock& row) { vectors_.width > 1 ? write_vectors(row) : write_singly(row, interior_.fusion); });
+    write_strip(inside,
+                [&](CodeBlock& row) { vectors_.width > 1 ? write_vectors(row) : write_singly(row, interior_.fusion); });
     inside.line("return;");
     body.nest(fmt::format("if ({})", join(conditions, " && ")), inside);
   }

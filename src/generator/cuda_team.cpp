@@ -24,9 +24,9 @@ class TeamWriter {
         stores_(plan_.vectors.width > 1 && file.is_tuned && !fusion.writes_of(false).empty()
                     ? "<hone::Cache::" + file.tune_word("STORE", {"normal", "streaming"}) + ">"
                     : ""),
-        ahead_(fusion.look_back                             ? file.tune("AHEAD", {1 << 20, 0})
+        ahead_(fusion.look_back       ? file.tune("AHEAD", {1 << 20, 0})
                : takes_rows_in_turn() ? file.tune("AHEAD", {0, 2})
-                                                        : 0),
+                                      : 0),
         context_(file.new_context()),
         function_(context_),
         row_loop_(function_.inner()),
@@ -164,7 +164,8 @@ class TeamWriter {
   /// A read that a row needs once, such as the element at its label, would otherwise start after the last reduction.
   void start_reads_of_row() {
     Terms later = fusion_.columns;
-    for (const RowReduction& one : fusion_.reductions) append(later, {one.result, one.chosen_value, one.exp_sum.value_or(one.result)});
+    for (const RowReduction& one : fusion_.reductions)
+      append(later, {one.result, one.chosen_value, one.exp_sum.value_or(one.result)});
     for (const Term& reduction : parts_of(fusion_.terms(), Operation::reduction)) append(later, indices_of(reduction));
     for (const Term& read : parts_of(terms_of(fusion_.writes_of(true)), Operation::subscript)) {
       if (!depends_on_any(read, later)) body_.code(labelled(read, stem_of(read->name) + "_value"));

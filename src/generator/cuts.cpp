@@ -94,8 +94,8 @@ class Cutter {
     for (Growing& one : growing_) {
       if (one.product && one.fusion.writes.size() == 1 && one.fusion.writes[0].tensor == one.product->write.tensor)
         one.fusion = {.columns = one.product->indices, .writes = {one.product->write}};
-      for (const Fusion& fusion : one.chunk_size ? split_rows(one.fusion, *one.chunk_size, rules_, cut_.scratch)
-                                                 : std::vector{one.fusion})
+      for (const Fusion& fusion :
+           one.chunk_size ? split_rows(one.fusion, *one.chunk_size, rules_, cut_.scratch) : std::vector{one.fusion})
         cut_.fusions.push_back(with_split_indices(fusion, one.originals));
     }
     return std::move(cut_);
@@ -150,8 +150,8 @@ class Cutter {
   void place(const Statement& statement) {
     std::size_t first = growing_.size();
     while (first > 0 && !reads_from(statement.write.value, growing_[first - 1].fusion)) --first;
-    const bool is_product =
-        statement.write.condition || (rules_.isolates_products && has_product(statement.write.value, statement.indices));
+    const bool is_product = statement.write.condition ||
+                            (rules_.isolates_products && has_product(statement.write.value, statement.indices));
     const bool may_join = rules_.fuses && !is_product;
     for (std::size_t i = first > 0 ? first - 1 : 0; may_join && i < growing_.size(); ++i) {
       if (tries_to_join(growing_[i], statement)) return;
@@ -181,7 +181,8 @@ class Cutter {
   /// A reduction's rows are given. For an element-wise statement, any of its indices may be the rows.
   bool tries_to_join(Growing& growing, const Statement& statement) const {
     const Fusion& fusion = growing.fusion;
-    if (statement.scan || fusion.scatters() || (!statement.along.empty() && (fusion.scan || fusion.is_pointwise()))) return false;
+    if (statement.scan || fusion.scatters() || (!statement.along.empty() && (fusion.scan || fusion.is_pointwise())))
+      return false;
     const std::size_t all = (std::size_t{1} << statement.indices.size()) - 1;
     for (std::size_t choice = statement.along.empty() ? 0 : all; choice <= (fusion.is_pointwise() ? 0 : all);
          ++choice) {

@@ -138,7 +138,8 @@ class Generation {
                          [&](const Fusion& fusion) { return team_count(fusion); }};
     const Cut cut = cut_into_fusions(recipe_.fuses ? inlined(lines, packs_products()) : lines, formula_, rules);
     const auto is_stuck = [&](const Fusion& fusion) { return has_softmax(fusion) && !can_attend(file_, fusion); };
-    if (recipe_.attends && (std::ranges::none_of(cut.fusions, has_softmax) || std::ranges::any_of(cut.fusions, is_stuck)))
+    if (recipe_.attends &&
+        (std::ranges::none_of(cut.fusions, has_softmax) || std::ranges::any_of(cut.fusions, is_stuck)))
       return nullptr;
     for (const ScratchTensor& tensor : cut.scratch) file_.add_scratch(tensor);
     double most = 0;
@@ -163,11 +164,13 @@ class Generation {
     if (!is_gpu_) return write_cpu_product(file_, fusion);
     const auto count = [&](const Terms& indices) { return file_.at_target(count_of_all(indices)); };
     if (has_softmax(fusion)) {
-      has_long_attention_ |= count(product->rows) >= 64 && count(product->batch) * count(product->rows) * count(product->depth) > 0x1p24;
+      has_long_attention_ |=
+          count(product->rows) >= 64 && count(product->batch) * count(product->rows) * count(product->depth) > 0x1p24;
       return write_cuda_attention(file_, fusion);
     }
-    has_wide_product_ |= std::min(count(product->rows), count(product->columns)) * count(product->depth) > kWidestDirectProduct &&
-                         std::min(count(product->rows), count(product->columns)) > 4;
+    has_wide_product_ |=
+        std::min(count(product->rows), count(product->columns)) * count(product->depth) > kWidestDirectProduct &&
+        std::min(count(product->rows), count(product->columns)) > 4;
     const std::vector<ProductSchedule> schedules = schedules_for(file_, *product, ignores_sizes_);
     const ProductSchedule preferred = recipe_.product_schedule.value_or(schedules[0]);
     const std::optional<Fusion> merge = write_cuda_product(

@@ -135,17 +135,18 @@ std::vector<KernelFile::FunctionParameter> KernelFile::parameters_of(const CodeC
   return used;
 }
 
-void KernelFile::add_text(const std::string& comment, const std::string& above, const std::string& start, const Strings& declarations,
-                          const CodeBlock& body) {
-  functions_ +=
-      fmt::format("\n{}{}) {{\n{}}}\n", comment_lines(comment) + above, wrapped(start, declarations, ",", "    "), body.text());
+void KernelFile::add_text(const std::string& comment, const std::string& above, const std::string& start,
+                          const Strings& declarations, const CodeBlock& body) {
+  functions_ += fmt::format("\n{}{}) {{\n{}}}\n", comment_lines(comment) + above,
+                            wrapped(start, declarations, ",", "    "), body.text());
 }
 
 void KernelFile::add_types_of(const Terms& terms) {
   for (const Term& conversion : parts_of(terms, Operation::convert)) type_name(conversion->type);
 }
 
-MapParameter KernelFile::add_map(const std::string& tensor, const std::string& stem, const Terms& extents, const Term& height) {
+MapParameter KernelFile::add_map(const std::string& tensor, const std::string& stem, const Terms& extents,
+                                 const Term& height) {
   const std::string operand = find_named(parameters_, tensor)->operand;
   const std::string name = claim_name(stem + "_map", context_.reserved);
   Strings sizes;
@@ -167,10 +168,12 @@ void KernelFile::add_function(const FunctionHead& head, const CodeContext& conte
   }
   used_.insert(context.used.begin(), context.used.end());
   append(written_, head.written);
-  const std::string name = claim_name(head.stem == "compute" ? "compute_" + context_.renamed.at(head.written.back()) : head.stem, context_.reserved);
+  const std::string name = claim_name(
+      head.stem == "compute" ? "compute_" + context_.renamed.at(head.written.back()) : head.stem, context_.reserved);
   comments_.push_back(head.comment);
   const bool is_long = head.attributes.size() + name.size() > kLongestLine / 2;
-  add_text(head.comment, is_long ? head.attributes + '\n' : "", (is_long ? "" : head.attributes + ' ') + name + '(', declarations, body);
+  add_text(head.comment, is_long ? head.attributes + '\n' : "", (is_long ? "" : head.attributes + ' ') + name + '(',
+           declarations, body);
   steps_.push_back(head.launch.empty() ? fmt::format("{}({})", name, join(operands))
                                        : fmt::format("launch {}<<<{}>>>({})", name, head.launch, join(operands)));
 }

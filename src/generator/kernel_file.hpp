@@ -119,8 +119,8 @@ class KernelFile {
   std::string type_name(Type type);
   std::string declaration(const FunctionParameter& parameter, const Strings& written) const;
   std::vector<FunctionParameter> parameters_of(const CodeContext& context) const;
-  void add_text(const std::string& comment, const std::string& above, const std::string& start, const Strings& declarations,
-                const CodeBlock& body);
+  void add_text(const std::string& comment, const std::string& above, const std::string& start,
+                const Strings& declarations, const CodeBlock& body);
   std::string entry() const;
 
   const GeneratorTarget& target_;

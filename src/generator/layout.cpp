@@ -55,7 +55,8 @@ Terms fewest(const Terms& multiples) {
     const auto is_factor = [&](const Term& other) {
       return other != size && Polynomial(size).is_multiple_of(other) && !Polynomial(other).is_multiple_of(size);
     };
-    if (std::ranges::none_of(multiples, is_factor) && !contains(kept, (Polynomial() - size).term())) add_once(kept, size);
+    if (std::ranges::none_of(multiples, is_factor) && !contains(kept, (Polynomial() - size).term()))
+      add_once(kept, size);
   }
   return kept;
 }

@@ -65,7 +65,8 @@ std::optional<Scatter> scatter_of(const Assignment& product, const Term& read, c
   append(scatter.line.indices, phases);
   append(scatter.line.indices, steps);
   const Term result = result_variable("scattered#", read);
-  const Term sum = substituted(without_shared_conditions(product.value, product.indices.back()), product.indices, regular->operands);
+  const Term sum =
+      substituted(without_shared_conditions(product.value, product.indices.back()), product.indices, regular->operands);
   scatter.line.value =
       substituted(substituted(substituted(reader.value, {read}, {result}), reader.indices, nearest), {result}, {sum});
   scatter.condition = simplified(conjunction_of(conditions));

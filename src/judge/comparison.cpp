@@ -42,7 +42,9 @@ Finding compare_outputs(Oracle& oracle, const Case& set, const Buffers& outputs,
 Finding allow_for_steps(Oracle& oracle, Case& set, const Buffers& outputs, std::uint8_t poison, Finding finding) {
   const auto may_be_a_step = [&](int idle_rounds) {
     const std::optional<Mismatch>& wrong = finding.mismatch;
-    return wrong && is_finite(wrong->got - wrong->expected) && idle_rounds < (wrong->wrong_count <= 16 ? 8 : 2);
+    if (!wrong || !is_finite(wrong->got - wrong->expected)) return false;
+    // One step can move a whole row, as a softmax's does.
+    return idle_rounds < (wrong->wrong_count <= std::max<std::uint64_t>(16, wrong->element_count / 1000) ? 8 : 2);
   };
   for (int idle_rounds = 0; may_be_a_step(idle_rounds) && oracle.add_step_round(set);) {
     const Mismatch before = finding.mismatch.value();

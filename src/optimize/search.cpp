@@ -108,9 +108,10 @@ class Search {
     }
     while (!pending_.empty()) collect();
     for (std::size_t i = 0; i < defaults; ++i, held_.pop_front()) submit(held_.front(), true);
+    // Ceilings that are not on file take seconds to measure, which are not the search's.
+    if (request_.with_limit && !outcome_.best.empty()) learn_limit(evaluator_.limits(request_).get());
     outcome_.starting_s = std::exchange(clock_, BudgetClock(evaluator_)).seconds();
     count_at_start_ = outcome_.count;
-    if (request_.with_limit && !outcome_.best.empty()) learn_limit(evaluator_.limits(request_).get());
   }
 
   void hold(const Proposal& proposal) {

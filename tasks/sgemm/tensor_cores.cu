@@ -28,8 +28,9 @@ __device__ auto columns_of(const float* b, int n, int k) {
   return operand<Fastest::row>(1, n, k, [=](int, int col) { return [=](int depth) { return b[depth * n + col]; }; });
 }
 
-__global__ void __launch_bounds__(kPackingThreads, 4) measure(void* a_ranges, void* b_ranges, const float* __restrict__ a,
-                                                              const float* __restrict__ b, int m, int n, int k) {
+__global__ void __launch_bounds__(kPackingThreads, 4)
+    measure(void* a_ranges, void* b_ranges, const float* __restrict__ a, const float* __restrict__ b, int m, int n,
+            int k) {
   measure_rows(a_ranges, rows_of(a, m, k));
   measure_rows(b_ranges, columns_of(b, n, k));
 }
@@ -44,7 +45,8 @@ __global__ void __launch_bounds__(kPackingThreads, 4)
 __global__ void __launch_bounds__(384, 1) __cluster_dims__(CLUSTER)
     sgemm(float* __restrict__ c, const __grid_constant__ Map<128, 3> a_map,
           const __grid_constant__ Map<BN / CLUSTER, 3> b_map, const void* __restrict__ a_ranges,
-          const void* __restrict__ b_ranges, const float* __restrict__ a, const float* __restrict__ b, int m, int n, int k) {
+          const void* __restrict__ b_ranges, const float* __restrict__ a, const float* __restrict__ b, int m, int n,
+          int k) {
   const auto store = [=](int, int col) { return [=](int row, float sum) { c[row * n + col] = sum; }; };
   multiply_packed<BN, CLUSTER, BAND>(
       a_map, b_map,

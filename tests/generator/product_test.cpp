@@ -29,37 +29,68 @@ total[g < b, i < m] = sum(j < n: e[g, i, j])
 y[g, i, d] = sum(j: e[g, i, j] / total[g, i] * v[g // 2, j, d]))";
 
 const std::vector<ProductCase> kProductCases = {
-    {"linear", "f32", {"out f32 y[m, n]", "in f32 x[m, k]", "in f32 w[n, k]", "in f32 bias[n]"},
-     "y[i, j] = relu(sum(l: x[i, l] * w[j, l]) + bias[j])", "Format::split_f16,"},
-    {"transposed_batches", "f32", {"inout f32 y[b, m, n]", "in f32 x[b, k, m]", "in f32 w[b, k, n]"},
-     "y[g, i, j] = y[g, i, j] + sum(l: tanh(x[g, l, i]) * w[g, l, j])", "Format::split_f16,"},
-    {"beyond_the_range_of_f16", "f32", {"out f32 y[m, n]", "in f32 x[m, k]", "in f32 w[k, n]"},
-     "y[i, j] = sum(l: (l % 2 == 0 ? x[i, l] * 1e-12 : x[i, l]) * (l % 2 == 0 ? w[l, j] * 1e12 : w[l, j]))", "Format::split_f16,"},
-    {"bf16_in_panels", "f32", {"out bf16 y[b, m, n]", "in bf16 x[b, m, 8 * k]", "in bf16 w[b, n, 8 * k]"},
-     "y[g, i, j] = sum(l: x[g, i, l] * w[g, j, l])", "Format::bf16,"},
-    {"f16", "f32", {"out f32 y[n, m]", "in f16 x[m, k]", "in f16 w[k, n]"}, "y[j, i] = sum(l: x[i, l] * w[l, j])", "Format::f16,"},
-    {"padded_convolution", "tf32", {"out f32 y[b, n, 5, m]", "in f32 x[b, k, 9, m]", "in f32 w[n, k, 3, 2]"},
+    {"linear",
+     "f32",
+     {"out f32 y[m, n]", "in f32 x[m, k]", "in f32 w[n, k]", "in f32 bias[n]"},
+     "y[i, j] = relu(sum(l: x[i, l] * w[j, l]) + bias[j])",
+     "Format::split_f16,"},
+    {"transposed_batches",
+     "f32",
+     {"inout f32 y[b, m, n]", "in f32 x[b, k, m]", "in f32 w[b, k, n]"},
+     "y[g, i, j] = y[g, i, j] + sum(l: tanh(x[g, l, i]) * w[g, l, j])",
+     "Format::split_f16,"},
+    {"beyond_the_range_of_f16",
+     "f32",
+     {"out f32 y[m, n]", "in f32 x[m, k]", "in f32 w[k, n]"},
+     "y[i, j] = sum(l: (l % 2 == 0 ? x[i, l] * 1e-12 : x[i, l]) * (l % 2 == 0 ? w[l, j] * 1e12 : w[l, j]))",
+     "Format::split_f16,"},
+    {"bf16_in_panels",
+     "f32",
+     {"out bf16 y[b, m, n]", "in bf16 x[b, m, 8 * k]", "in bf16 w[b, n, 8 * k]"},
+     "y[g, i, j] = sum(l: x[g, i, l] * w[g, j, l])",
+     "Format::bf16,"},
+    {"f16",
+     "f32",
+     {"out f32 y[n, m]", "in f16 x[m, k]", "in f16 w[k, n]"},
+     "y[j, i] = sum(l: x[i, l] * w[l, j])",
+     "Format::f16,"},
+    {"padded_convolution",
+     "tf32",
+     {"out f32 y[b, n, 5, m]", "in f32 x[b, k, 9, m]", "in f32 w[n, k, 3, 2]"},
      "y[g, o, r, c] = sum(i < k, p < 3, q < 2: (2 * r + p >= 1 && 2 * r + p <= 9 && c + 3 * q >= 2 && c + 3 * q < m + 2"
      " ? x[g, i, 2 * r + p - 1, c + 3 * q - 2] : 0) * w[o, i, p, q])",
      "Format::tf32,"},
-    {"interleaved_phases", "tf32", {"out f32 y[b, n, 2 * m - 1]", "in f32 x[b, k, m]", "in f32 w[k, n, 3]"},
+    {"interleaved_phases",
+     "tf32",
+     {"out f32 y[b, n, 2 * m - 1]", "in f32 x[b, k, m]", "in f32 w[k, n, 3]"},
      "p[s < 2, g < b, o < n, c < m] = sum(i < k, q < 2: (2 * q + s < 3 && c >= q ? x[g, i, c - q] : 0)"
      " * (2 * q + s < 3 ? w[i, o, 2 * q + s] : 0))\n"
      "y[g, o, c] = p[(c + 1) % 2, g, o, (c + 1) // 2] + x[g, 0, c // 2]",
      "Format::tf32,"},
-    {"grouped_convolution", "bf16", {"out bf16 y[b, 2 * n, m]", "in f32 x[b, 2 * k, m + 4]", "in bf16 w[2 * n, k, 5]"},
-     "y[g, o, c] = sum(i < k, q < 5: x[g, o // n * k + i, c + q] * w[o, i, q])", "Format::bf16,"},
-    {"capped_window", "bf16",
+    {"grouped_convolution",
+     "bf16",
+     {"out bf16 y[b, 2 * n, m]", "in f32 x[b, 2 * k, m + 4]", "in bf16 w[2 * n, k, 5]"},
+     "y[g, o, c] = sum(i < k, q < 5: x[g, o // n * k + i, c + q] * w[o, i, q])",
+     "Format::bf16,"},
+    {"capped_window",
+     "bf16",
      {"out bf16 y[b, m, 64]", "in bf16 q[b, m, 128]", "in bf16 u[2, n, 128]", "in bf16 v[2, n, 64]"},
-     "s[g < b, i < m, j < n] = j < i - m + n - 90 || j > i + max(n - m, 0) + 40 ? -inf : 5 * tanh(sum(d: q[g, i, d] * u[g // 2, j, d]) / 50)" +
+     "s[g < b, i < m, j < n] = j < i - m + n - 90 || j > i + max(n - m, 0) + 40 ? -inf : 5 * tanh(sum(d: q[g, i, d] * "
+     "u[g // 2, j, d]) / 50)" +
          kSoftmaxTimesV,
      "+ 41"},
-    {"causal_with_holes", "f16", {"out f32 y[b, m, 24]", "in f16 q[m, b, k]", "in f16 u[2, k, n]", "in f16 v[2, n, 24]"},
-     "s[g < b, i < m, j < n] = j <= i && j % 7 != 3 ? sum(d: q[i, g, d] * u[g // 2, d, j]) / 9 + (j - i) * 0.01 : -inf" +
+    {"causal_with_holes",
+     "f16",
+     {"out f32 y[b, m, 24]", "in f16 q[m, b, k]", "in f16 u[2, k, n]", "in f16 v[2, n, 24]"},
+     "s[g < b, i < m, j < n] = j <= i && j % 7 != 3 ? sum(d: q[i, g, d] * u[g // 2, d, j]) / 9 + (j - i) * 0.01 : "
+     "-inf" +
          kSoftmaxTimesV,
      "i + 1"},
-    {"scaled_wide_heads", "bf16", {"out bf16 y[b, m, 200]", "in f32 q[b, m, 40]", "in bf16 u[b, n, 40]", "in bf16 v[2, n, 200]"},
-     "s[g < b, i < m, j < n] = -0.2 * sum(d: q[g, i, d] * u[g, j, d])" + kSoftmaxTimesV, "tile::Scaled"},
+    {"scaled_wide_heads",
+     "bf16",
+     {"out bf16 y[b, m, 200]", "in f32 q[b, m, 40]", "in bf16 u[b, n, 40]", "in bf16 v[2, n, 200]"},
+     "s[g < b, i < m, j < n] = -0.2 * sum(d: q[g, i, d] * u[g, j, d])" + kSoftmaxTimesV,
+     "tile::Scaled"},
 };
 
 class Products : public testing::TestWithParam<ProductCase>, public Workspace {
@@ -87,7 +118,8 @@ k = 77
   }
 
   static bool is_of_interest(const std::string& source) {
-    return source.find(GetParam().formula.ends_with(kSoftmaxTimesV) ? "tile::attend" : "tile::product") != std::string::npos;
+    return source.find(GetParam().formula.ends_with(kSoftmaxTimesV) ? "tile::attend" : "tile::product") !=
+           std::string::npos;
   }
 };
 
@@ -124,19 +156,21 @@ TEST_P(Products, AreRightOnAGpu) {
   Random random(1);
   for (const std::string& architecture : std::set<std::string>{device.architecture, "sm_80"}) {
     const GeneratorTarget target{Language::cuda, architecture, device.processors, product->targets[0].shape};
-    for (const KernelRef& kernel : load_generated(*product, generate_kernels(*product, target, true), path(architecture))) {
-      if (is_of_interest(kernel->source))
-        request.candidates.push_back({kernel, random_params(*kernel, random)});
+    for (const KernelRef& kernel :
+         load_generated(*product, generate_kernels(*product, target, true), path(architecture))) {
+      if (is_of_interest(kernel->source)) request.candidates.push_back({kernel, random_params(*kernel, random)});
     }
   }
   Store store(path("store.sqlite"));
   const Evaluation evaluation = Evaluator(device, store, 1, {home() / "cache"}).submit(request).get();
   EXPECT_FALSE(evaluation.results.empty());
   for (const Result& result : evaluation.results)
-    EXPECT_TRUE(result.passed()) << result.kernel << ' ' << to_string(result.params) << ": " << result.reason << result.log;
+    EXPECT_TRUE(result.passed()) << result.kernel << ' ' << to_string(result.params) << ": " << result.reason
+                                 << result.log;
 }
 
-INSTANTIATE_TEST_SUITE_P(All, Products, testing::ValuesIn(kProductCases), [](const auto& test) { return test.param.name; });
+INSTANTIATE_TEST_SUITE_P(All, Products, testing::ValuesIn(kProductCases),
+                         [](const auto& test) { return test.param.name; });
 
 }  // namespace
 }  // namespace hone

@@ -60,7 +60,8 @@ TEST_F(Limits, OnlyAMatrixProductInF32GetsAThirdOfTheTensorCoresRate) {
   const std::string keys = "flops = '1000 * n'\nformula = 'f.txt'";
   workspace_.write("t/f.txt", "y[i] = sum(k < 500: x[(i + k) % n] * x[k % n])");
   EXPECT_THAT(limit("f32", keys, 1'000'000), IsLimit("f32", 100));
-  workspace_.write("t/f.txt", "p[i < n, j < 2] = sum(k < 500: x[(i + k) % n] * x[(j + k) % n])\ny[i] = max(j: p[i, j])");
+  workspace_.write("t/f.txt",
+                   "p[i < n, j < 2] = sum(k < 500: x[(i + k) % n] * x[(j + k) % n])\ny[i] = max(j: p[i, j])");
   EXPECT_THAT(limit("f32", keys, 1'000'000), IsLimit("bf16", 30));
 }
 

@@ -67,8 +67,8 @@ class RunningSoftmax {
   template <int kKeys>
   __device__ __forceinline__ PerRow add(const Floats<64, kKeys>& weights, PerRow larger, float to_log2) {
     const PerRow shrink = map([=](float old, float now) { return fast_exp2((old - now) * to_log2); }, largest_, larger);
-    quarter_totals_ = map([](float total, float by, float added) { return total * by + added; }, quarter_totals_, shrink,
-                          reduce_quarters(weights));
+    quarter_totals_ = map([](float total, float by, float added) { return total * by + added; }, quarter_totals_,
+                          shrink, reduce_quarters(weights));
     largest_ = larger;
     return shrink;
   }
@@ -112,7 +112,8 @@ __device__ __forceinline__ Bf16s<64, kKeys> rounded(const Floats<64, kKeys>& wei
 /// `key_layer(layer)` tells where a layer's keys and values are. `span(layer, query)` gives a `KeySpan`, whose ends must
 /// not fall as the query grows. `score` is `Scaled`, or `score(layer, query)(key, dot product)`.
 /// `finish(layer, column)(query, result)` writes.
-template <Format kFormat, int kDepth, int kWidth, int kKeys, Blind kBlind, class KeyLayer, class Span, class Score, class Finish>
+template <Format kFormat, int kDepth, int kWidth, int kKeys, Blind kBlind, class KeyLayer, class Span, class Score,
+          class Finish>
 __device__ __forceinline__ void attend(const Map<64, 3>& q, const Map<kKeys, 3>& k, const Map<kKeys, 3>& v,
                                        AttentionSizes size, KeyLayer key_layer, Span span, Score score, Finish finish) {
   constexpr MmaType kType = Panel<kFormat>::kType;
@@ -231,7 +232,8 @@ __device__ __forceinline__ void attend(const Map<64, 3>& q, const Map<kKeys, 3>&
       wait_for_products(sums);
       values.release();
       update_rows(sums, inverse_totals, times);
-      shared.staging[warp()].write(&sums, {first, 0, size.queries, size.width}, [&](int col) { return finish(layer, col); });
+      shared.staging[warp()].write(&sums, {first, 0, size.queries, size.width},
+                                   [&](int col) { return finish(layer, col); });
     }
   };
 

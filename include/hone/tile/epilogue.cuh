@@ -58,11 +58,16 @@ struct Product {
 };
 
 template <Format kFormat, Fastest kFastest, class Left, class Right, class Finish>
-__device__ __forceinline__ Product<kFormat, kFastest, Left, Right, Finish> product(Left left, Right right, Finish finish,
-                                                                                   int parts = 1,
+__device__ __forceinline__ Product<kFormat, kFastest, Left, Right, Finish> product(Left left, Right right,
+                                                                                   Finish finish, int parts = 1,
                                                                                    const void* left_ranges = nullptr,
                                                                                    const void* right_ranges = nullptr) {
-  return {left, right, finish, parts, static_cast<const RowRange*>(left_ranges), static_cast<const RowRange*>(right_ranges)};
+  return {left,
+          right,
+          finish,
+          parts,
+          static_cast<const RowRange*>(left_ranges),
+          static_cast<const RowRange*>(right_ranges)};
 }
 
 /// A warp's shared memory for kTiles accumulators of kCols columns, which lie one above another.
@@ -92,7 +97,8 @@ class Staging {
                                          int col) {
     const bool needs_finite = Panel<Product::kFormat>::kIsSplit || product.has_missing_taps;
     for_each_window(
-        sums, {row, col, product.left.rows, product.right.rows}, [&](int fast) { return product.finish(part.number, fast); },
+        sums, {row, col, product.left.rows, product.right.rows},
+        [&](int fast) { return product.finish(part.number, fast); },
         [&](Window window, bool is_finite) {
           if (Product::kFormat == Format::split_f16 || (needs_finite && !__all_sync(~0u, is_finite)))
             repair(product, part, window);

@@ -44,7 +44,8 @@ class Gathered {
     // Each lane works out a column for the whole warp.
     const decltype(column_at(0)) columns[] = {column_at(lane()), column_at(32 + lane())};
     for_each_column([&](int first, int at, auto number_in) {
-      const auto column = kIsPlain<decltype(from_.column)> ? column_at(first + at) : shuffle(columns[first / 32], first + at);
+      const auto column =
+          kIsPlain<decltype(from_.column)> ? column_at(first + at) : shuffle(columns[first / 32], first + at);
 #pragma unroll
       for (int line = 0; line < 2 * kTiles; ++line) number_in(line) = lines_[line](column);
     });
@@ -111,7 +112,8 @@ class PanelRing {
   __device__ __forceinline__ void fetch(int turn, const uint4* from, int rows) {
     Stage& stage = stages_[turn % kStages];
     if constexpr (kHasWgmma) {
-      if (threadIdx.x == 0 && rows > 0) start_bulk_load(stage.address(), from, rows * kPanelRowBytes, landed_[turn % kStages]);
+      if (threadIdx.x == 0 && rows > 0)
+        start_bulk_load(stage.address(), from, rows * kPanelRowBytes, landed_[turn % kStages]);
     } else {
 #pragma unroll
       for (int first = 0; first < 8 * kCols; first += kThreads) {
@@ -140,7 +142,8 @@ class PanelRing {
 /// The second of `__launch_bounds__`: so many blocks leave each thread the registers that it needs.
 template <Format kFormat, int kThreads, int kTiles, int kCols>
 constexpr int kResidentBlocks =
-    (65536 / (kTiles * (kCols / (Panel<kFormat>::kIsSplit ? 1 : 2) + Panel<kFormat>::kDepth / 2 + 20) + 40) + 48) / kThreads;
+    (65536 / (kTiles * (kCols / (Panel<kFormat>::kIsSplit ? 1 : 2) + Panel<kFormat>::kDepth / 2 + 20) + 40) + 48) /
+    kThreads;
 
 /// The body of a kernel with 128 or 256 threads, and a block for each tile of kThreads / 2 * kTiles rows and kCols
 /// columns, in each part. It needs 1 KB of shared memory, and 384 bytes for each column but at least 160 for each thread.
@@ -163,7 +166,8 @@ __device__ __forceinline__ void multiply_gathered(const void* panels, const Prod
   const unsigned down = cdiv(product.left.rows, kRows), across = cdiv(product.right.rows, kCols);
   if (blockIdx.x >= product.part_count() * down * across) return;
   const auto part = product.part(blockIdx.x / across / down);
-  const int row = blockIdx.x / across % down * kRows + threadIdx.x / 32 * 16 * kTiles, col = blockIdx.x % across * kCols;
+  const int row = blockIdx.x / across % down * kRows + threadIdx.x / 32 * 16 * kTiles,
+            col = blockIdx.x % across * kCols;
   const int turns = part.end - part.begin, depth = product.left.depth;
 
   Ring ring(shared.stages, shared.landed);
@@ -189,11 +193,13 @@ __device__ __forceinline__ void multiply_gathered(const void* panels, const Prod
     auto& into = Panel::kIsSplit ? own : sums;
 #pragma unroll
     for (int tile = 0; tile < kTiles; ++tile) {
-      if constexpr (detail::kHasWgmma) start_panel<Product::kFormat>(into[tile], fragments[tile], stage, !Panel::kIsSplit);
-      if constexpr (!detail::kHasWgmma) add_panel_of_warp<Product::kFormat>(into[tile], fragments[tile], stage, !Panel::kIsSplit);
+      if constexpr (detail::kHasWgmma)
+        start_panel<Product::kFormat>(into[tile], fragments[tile], stage, !Panel::kIsSplit);
+      if constexpr (!detail::kHasWgmma)
+        add_panel_of_warp<Product::kFormat>(into[tile], fragments[tile], stage, !Panel::kIsSplit);
     }
     if constexpr (detail::kHasWgmma) wait_for_products(into[0], into[kTiles - 1]);
-    // The tensor cores truncate their sums, which a split format cannot afford for long.
+      // The tensor cores truncate their sums, which a split format cannot afford for long.
 #pragma unroll
     for (int tile = 0; Panel::kIsSplit && tile < kTiles; ++tile) sums[tile] = map(Sum{}, sums[tile], own[tile]);
   };

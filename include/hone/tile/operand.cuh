@@ -127,7 +127,8 @@ __device__ __forceinline__ void measure_rows(void* ranges, const From& from) {
 #pragma unroll
     for (float number : octet.numbers) largest = max(largest, __float_as_uint(number) & 0x7fffffff);
     largest = warp_reduce<8>(largest, Max{});
-    if (threadIdx.x % 8 == 0 && octet.has_row) atomicMax(&static_cast<RowRange*>(ranges)[octet.number].largest, largest);
+    if (threadIdx.x % 8 == 0 && octet.has_row)
+      atomicMax(&static_cast<RowRange*>(ranges)[octet.number].largest, largest);
   });
 }
 
@@ -151,9 +152,12 @@ __device__ __forceinline__ void pack(void* panels, const From& from, void* range
 #pragma unroll
     for (int i = 0; i < 8 / kPerPiece; ++i) {
       const float* const at = octet.numbers + i * kPerPiece;
-      const auto piece = [&](auto word) { return uint4{word(at), word(at + kEach), word(at + 2 * kEach), word(at + 3 * kEach)}; };
+      const auto piece = [&](auto word) {
+        return uint4{word(at), word(at + kEach), word(at + 2 * kEach), word(at + 3 * kEach)};
+      };
       pieces[first + i ^ swizzle] = piece([](const float* numbers) { return Panel::high_word(numbers); });
-      if constexpr (Panel::kIsSplit) pieces[4 + first + i ^ swizzle] = piece([](const float* numbers) { return Panel::low_word(numbers); });
+      if constexpr (Panel::kIsSplit)
+        pieces[4 + first + i ^ swizzle] = piece([](const float* numbers) { return Panel::low_word(numbers); });
     }
   });
 }

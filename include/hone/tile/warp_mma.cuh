@@ -76,8 +76,10 @@ __device__ __forceinline__ void add_panel_of_warp(Floats<16, kCols>& sums, const
     load(from_b, b, col, 0);
 #pragma unroll
     for (int i = 0; i < 2 * Panel::kMmas; ++i) {
-      const unsigned *left = a.words + 4 * Panel::left_step(i / 2), *right = from_b.words + 4 * Panel::right_step(i / 2);
-      mma<Panel::kType>(eighths[col / 8 + i % 2], {left[0], left[1], left[2], left[3]}, {right[i % 2], right[i % 2 + 2]});
+      const unsigned *left = a.words + 4 * Panel::left_step(i / 2),
+                     *right = from_b.words + 4 * Panel::right_step(i / 2);
+      mma<Panel::kType>(eighths[col / 8 + i % 2], {left[0], left[1], left[2], left[3]},
+                        {right[i % 2], right[i % 2 + 2]});
     }
   }
 }

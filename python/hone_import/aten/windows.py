@@ -195,7 +195,9 @@ def _by_phases(call: Call, x: Value, weight: Value, window: Window, inputs: Inde
             if k % s != 0
         ]
         is_tap += [
-            f"{operand(number_text(tap))} % {number_text(d)} == 0" for tap, d in zip(taps, dilations, strict=True) if d != 1
+            f"{operand(number_text(tap))} % {number_text(d)} == 0"
+            for tap, d in zip(taps, dilations, strict=True)
+            if d != 1
         ]
         taps = [FloorDiv(sympy.sympify(tap), sympy.sympify(d)) for tap, d in zip(taps, dilations, strict=True)]
         is_inside = Window(window.extents, (1,), (1,)).conditions(places)

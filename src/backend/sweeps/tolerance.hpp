@@ -140,7 +140,8 @@ struct ScaleSensitivity {
       const double size = value + sensitivity;
       const double truncation = larger(0, truncation_share * size - ulp(bounds.margin.type, value) / 2);
       const bool is_unmoved = nudged.data != nullptr && nudged.get(i) == truth;
-      bounds.derive(i, operand_share * sensitivity + (is_unmoved ? share_if_unmoved * size : share * size + truncation));
+      bounds.derive(i,
+                    operand_share * sensitivity + (is_unmoved ? share_if_unmoved * size : share * size + truncation));
     });
   }
 };
