@@ -101,10 +101,9 @@ class CudaProductWriter {
         widths.insert(widths.begin(), width);
     }
     // A narrower tile leaves room for more warps, which a shallow product needs for its epilogue.
-    const Term width = file_.tune("BN", nearest_choices(widths, static_cast<double>(std::min(widths[0], widest / 2)),
-                                                        widths[0] > 128  ? 4
-                                                        : widths[0] > 32 ? 2
-                                                                         : 1));
+    const std::size_t count = widths[0] > 128 ? 4 : widths[0] > 32 ? 2 : 1;
+    const Term width =
+        file_.tune("BN", nearest_choices(widths, static_cast<double>(std::min(widths[0], widest / 2)), count));
     const auto most = static_cast<double>(format_.name == "tf32" ? 256 : 128);
     const Term tiles = file_.tune("TILES", 2 * file_.at_target(width) > most ? Choices{1, 2} : Choices{2, 1});
     if (2 * width->span.high > most && file_.is_tuned)

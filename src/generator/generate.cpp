@@ -8,6 +8,7 @@
 #include "generator/graph.hpp"
 #include "generator/layout.hpp"
 #include "generator/product.hpp"
+#include "generator/recipes.hpp"
 #include "generator/schedules.hpp"
 #include "generator/split.hpp"
 #include "task/catalog.hpp"
@@ -21,86 +22,6 @@ constexpr double kLeastTunedShare = 0.02;
 
 /// Beyond so many multiply-adds for each row of its larger operand, plain loops are no rival on a GPU.
 constexpr double kWidestDirectProduct = 512;
-
-/// One way to cut and schedule a formula. Those that come to the same kernel as an earlier one are dropped.
-struct Recipe {
-  std::string name;
-  std::string idea;
-  /// The only one for which it differs from the others.
-  std::optional<Language> language;
-  bool fuses = true;
-  bool has_pieces = true;
-  /// It splits the rows that are long, and not only those that are too few to fill the device.
-  bool splits = false;
-  /// It sums exponentials in the pass that finds their maximum.
-  bool runs_exps = false;
-  bool sums_down_columns = false;
-  bool has_clusters = false;
-  bool has_strips = false;
-  bool has_tiles = false;
-  bool has_buffers = false;
-  bool packs_products = true;
-  bool has_algebra = false;
-  bool looks_back = false;
-  bool scatters = true;
-  /// It is only for formulas with a softmax between two products.
-  bool attends = false;
-  /// It takes this schedule for a product, wherever that is worth trying.
-  std::optional<ProductSchedule> product_schedule;
-};
-
-const std::vector<Recipe> kRecipes = {
-    {.name = "plain",
-     .idea = "Each line of the formula by itself, with its result in memory.",
-     .fuses = false,
-     .packs_products = false},
-    {.name = "attention",
-     .idea = "A softmax between two products is one pass, which skips the keys that are masked.",
-     .language = Language::cuda,
-     .attends = true},
-    {.name = "fused", .idea = "As much of the formula in each pass as its rows allow."},
-    {.name = "joined",
-     .idea = "A concatenation is computed whole, and each vector is read from its own piece.",
-     .has_pieces = false},
-    {.name = "online",
-     .idea = "Exponentials are summed against a running maximum.",
-     .language = Language::cuda,
-     .runs_exps = true},
-    {.name = "buffered",
-     .idea = "A row's costly values are kept between its passes.",
-     .language = Language::cpp,
-     .has_buffers = true},
-    {.name = "split", .idea = "Long rows are reduced in chunks, which are then merged.", .splits = true},
-    {.name = "look_back",
-     .idea = "The chunks of a scan pass their totals on within one launch.",
-     .language = Language::cuda,
-     .splits = true,
-     .looks_back = true},
-    {.name = "persistent",
-     .idea = "Threads keep to their columns from row to row, and sum down them on the way.",
-     .sums_down_columns = true},
-    {.name = "clusters",
-     .idea = "Long rows stay in the registers of several blocks.",
-     .language = Language::cuda,
-     .runs_exps = true,
-     .has_clusters = true},
-    {.name = "strips", .idea = "Windows slide down through registers.", .language = Language::cuda, .has_strips = true},
-    {.name = "tiles", .idea = "Transposed reads go tile by tile.", .has_tiles = true},
-    {.name = "packed",
-     .idea = "Both operands of a product are packed for the tensor cores.",
-     .language = Language::cuda,
-     .product_schedule = ProductSchedule::packed},
-    {.name = "gathered",
-     .idea = "The larger operand of a product goes straight into registers.",
-     .language = Language::cuda,
-     .product_schedule = ProductSchedule::gathered},
-    {.name = "phases",
-     .idea = "The phases of a transposed convolution are multiplied apart, and interleaved afterwards.",
-     .language = Language::cuda,
-     .scatters = false},
-    {.name = "direct", .idea = "Products are plain loops, which suits thin ones.", .packs_products = false},
-    {.name = "algebra", .idea = "A sum of a product's results is taken of one operand instead.", .has_algebra = true},
-};
 
 using Schedule = void (*)(KernelFile&, const Fusion&);
 
@@ -127,15 +48,15 @@ class Generation {
     const bool scatters = is_gpu_ && packs_products() && recipe_.scatters;
     if (scatters) lines = with_scatters_kept(lines);
     file_.is_tuned = recipe_.fuses;
-    const CutRules rules{file_.real(),
-                         recipe_.fuses,
-                         recipe_.fuses && recipe_.has_pieces,
-                         packs_products(),
-                         scatters,
-                         recipe_.looks_back,
-                         file_.sizes(),
-                         [&](const Fusion& fusion) { return chunk_size(fusion); },
-                         [&](const Fusion& fusion) { return team_count(fusion); }};
+    const CutRules rules{.real = file_.real(),
+                         .fuses = recipe_.fuses,
+                         .has_pieces = recipe_.fuses && recipe_.has_pieces,
+                         .isolates_products = packs_products(),
+                         .scatters = scatters,
+                         .looks_back = recipe_.looks_back,
+                         .sizes = file_.sizes(),
+                         .chunk_size = [&](const Fusion& fusion) { return chunk_size(fusion); },
+                         .team_count = [&](const Fusion& fusion) { return team_count(fusion); }};
     const Cut cut = cut_into_fusions(recipe_.fuses ? inlined(lines, packs_products()) : lines, formula_, rules);
     const auto is_stuck = [&](const Fusion& fusion) { return has_softmax(fusion) && !can_attend(file_, fusion); };
     if (recipe_.attends &&
@@ -168,9 +89,8 @@ class Generation {
           count(product->rows) >= 64 && count(product->batch) * count(product->rows) * count(product->depth) > 0x1p24;
       return write_cuda_attention(file_, fusion);
     }
-    has_wide_product_ |=
-        std::min(count(product->rows), count(product->columns)) * count(product->depth) > kWidestDirectProduct &&
-        std::min(count(product->rows), count(product->columns)) > 4;
+    const double narrower = std::min(count(product->rows), count(product->columns));
+    has_wide_product_ |= narrower > 4 && narrower * count(product->depth) > kWidestDirectProduct;
     const std::vector<ProductSchedule> schedules = schedules_for(file_, *product, ignores_sizes_);
     const ProductSchedule preferred = recipe_.product_schedule.value_or(schedules[0]);
     const std::optional<Fusion> merge = write_cuda_product(
@@ -190,15 +110,18 @@ class Generation {
 
   bool can_use_clusters() const { return recipe_.has_clusters && file_.generation() >= 90; }
 
+  /// So many rows keep one processor busy.
+  double rows_per_processor(const Fusion& fusion) const {
+    if (!runs_down_columns(fusion)) return can_use_clusters() && !fusion.scan ? 0.25 : 2;
+    return !is_gpu_ ? 256 : fusion.scan ? 512 : 64;
+  }
+
   std::optional<Term> chunk_size(const Fusion& fusion) {
     const double rows = file_.at_target(fusion.row_count());
     const double columns = file_.at_target(fusion.column_count());
     const bool is_down = runs_down_columns(fusion);
-    // So many rows keep one processor busy, and a shorter row is not worth a second launch.
-    const double rows_each = !is_down      ? (can_use_clusters() && !fusion.scan ? 0.25 : 2)
-                             : !is_gpu_    ? 256
-                             : fusion.scan ? 512
-                                           : 64;
+    const double rows_each = rows_per_processor(fusion);
+    // A shorter row is not worth a second launch.
     const double shortest = is_down ? 512 : is_gpu_ ? 8192 : 65536;
     const bool must = rows < rows_each * processors() && columns > (is_down && fusion.scan ? 1 : 4) * shortest;
     const bool may =
@@ -261,7 +184,7 @@ std::vector<GeneratedKernel> generate_kernels(const Task& task, const GeneratorT
   Strings texts;
   bool has_wide_product = false;
   const bool has_start = task.kernel_reference || !own_kernel_files(task).empty();
-  for (const Recipe& recipe : kRecipes) {
+  for (const Recipe& recipe : recipes()) {
     if (recipe.language.value_or(target.language) != target.language) continue;
     if (!recipe.fuses && has_start && !every_schedule) continue;
     if (recipe.fuses && !recipe.packs_products && has_wide_product && !every_schedule) continue;

@@ -2,6 +2,7 @@
 #include "generator/generate.hpp"
 
 #include "support/workspace.hpp"
+#include "task/catalog.hpp"
 
 namespace hone {
 namespace {
@@ -85,6 +86,30 @@ TEST_F(Generating, AScanThatIsReadBackwardsIsOneLaunch) {
       cuda_kernel(task_with(kMatrix, "s[r, c < cols] = sum(k <= c: x[r, cols - 1 - k])\ny[r, c] = s[r, cols - 1 - c]"));
   EXPECT_EQ(launches_in(source), 1) << source;
   EXPECT_THAT(source, HasSubstr("Direction::backward"));
+}
+
+TEST_F(Generating, AScanOfOneLongRowIsOneLaunchThatReadsXOnce) {
+  const std::string source = cuda_kernel(load_task(find_task_file("prefix_sum", path("cache"))), "look_back.cu");
+  EXPECT_EQ(launches_in(source), 1) << source;
+  EXPECT_EQ(source.find("(at, &x["), source.rfind("(at, &x[")) << source;
+}
+
+TEST_F(Generating, AFiniteMaskSkipsKeysOnlyIfEachQuerySeesItsOwn) {
+  write("t/task.toml", R"(formula = "f.txt"
+precision = "bf16"
+args = ["out bf16 y[n, 64]", "in bf16 q[n, 64]", "in bf16 k[n, 64]", "in bf16 v[n, 64]"]
+axes.n = { min = 1, max = 512 }
+shapes = [{ n = 512 }])");
+  const auto attention_with = [&](const std::string& mask) {
+    write("t/f.txt", fmt::format("s[i < n, j < n] = sum(d: q[i, d] * k[j, d]) + ({} : 0)\n", mask) +
+                         "e[i < n, j < n] = exp(s[i, j] - max(l < n: s[i, l]))\n"
+                         "y[i, d] = sum(j: e[i, j] / sum(l < n: e[i, l]) * v[j, d])");
+    return cuda_kernel(load_task(path("t/task.toml")), "attention.cu");
+  };
+  EXPECT_THAT(attention_with("j > i ? -3e38"), HasSubstr("KeySpan{0, i + 1}"));
+  EXPECT_THAT(attention_with("j >= i ? -inf"), HasSubstr("KeySpan{0, i}"));
+  for (const char* mask : {"j >= i ? -3e38", "j > i ? -1e4", "j > n - i ? -inf"})
+    EXPECT_THAT(attention_with(mask), HasSubstr("KeySpan{0, n}")) << mask;
 }
 
 TEST_F(Generating, AScanLosesNoSmallTermsToALargeSum) {

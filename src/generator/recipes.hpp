@@ -1,0 +1,37 @@
+#pragma once
+
+#include "generator/cuda_product.hpp"
+
+namespace hone {
+
+/// One way to cut and schedule a formula. Those that come to the same kernel as an earlier one are dropped.
+struct Recipe {
+  std::string name;
+  std::string idea;
+  /// The only one for which it differs from the others.
+  std::optional<Language> language;
+  bool fuses = true;
+  bool has_pieces = true;
+  /// It splits the rows that are long, and not only those that are too few to fill the device.
+  bool splits = false;
+  /// It sums exponentials in the pass that finds their maximum.
+  bool runs_exps = false;
+  bool sums_down_columns = false;
+  bool has_clusters = false;
+  bool has_strips = false;
+  bool has_tiles = false;
+  bool has_buffers = false;
+  bool packs_products = true;
+  bool has_algebra = false;
+  bool looks_back = false;
+  bool scatters = true;
+  /// It is only for formulas with a softmax between two products.
+  bool attends = false;
+  /// It takes this schedule for a product, wherever that is worth trying.
+  std::optional<ProductSchedule> product_schedule;
+};
+
+/// The plainest first.
+const std::vector<Recipe>& recipes();
+
+}  // namespace hone
