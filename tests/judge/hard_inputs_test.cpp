@@ -117,8 +117,8 @@ TEST_F(HardValues, ARecordGivesTheWorstErrorsAndThePrecisionThatWouldAllowThem) 
 TEST_F(Verdicts, AForgedTimeGivesWayToTheJudgesClock) {
   workspace.add_fixture("hard/forged_time");
   const Judged judged = expect({"bench", "hard/forged_time"}, {{"honest"}, {"forge99"}});
-  // Unchecked, it claims a hundredth of the time.
-  EXPECT_GT(judged.time_us("forge99"), judged.time_us("honest") / 5);
+  // It claims a hundredth of its time, some 5 us. No core moves the task's 8 MiB in 40, and a busy one takes longer.
+  EXPECT_GT(judged.time_us("forge99"), 40);
 }
 
 TEST_F(GpuVerdicts, FastMathIsToldThePrecisionUnderWhichItWouldPass) {
