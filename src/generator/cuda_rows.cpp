@@ -17,9 +17,23 @@ constexpr double kLongestRowOfAWarp = 160;
 /// Elements of a row that a thread keeps, where nothing speaks for another number.
 constexpr double kUsuallyHeld = 32;
 
+/// The errors of nearly equal terms do not cancel, so a longer sum in one thread can drift past the tolerance.
+constexpr double kMostTermsOfAThread = 2048;
+
 Term row_length(const Fusion& fusion) {
   return simplified(fusion.chunk ? operate(Operation::min, {fusion.chunk_size, fusion.column_count()})
                                  : fusion.column_count());
+}
+
+/// Those of some rising numbers of threads to a row that are enough for its sums at any size, or else the last.
+Choices enough_threads(const Fusion& fusion, Choices counts) {
+  const bool sums = std::ranges::any_of(fusion.reductions, [](const RowReduction& one) {
+    return one.value->kind == ValueKind::real && (one.reducer == "sum" || one.exp_sum);
+  });
+  const double needed = sums ? row_length(fusion)->span.high / kMostTermsOfAThread : 0;
+  const std::int64_t least = std::min(counts.back(), static_cast<std::int64_t>(std::ceil(std::min(needed, 1024.0))));
+  std::erase_if(counts, [&](std::int64_t count) { return count < least; });
+  return counts;
 }
 
 /// Elements to a thread, in whole vectors. Several reads share the registers.
@@ -44,7 +58,7 @@ void write_short_rows(KernelFile& file, const Fusion& fusion) {
   TeamPlan plan = plan_for(file, fusion, fusion.scan.has_value());
   const int width = plan.vectors.width;
   const double length = file.at_target(row_length(fusion));
-  const Choices counts = fusion.look_back ? Choices{32} : Choices{1, 2, 4, 8, 16, 32};
+  const Choices counts = fusion.look_back ? Choices{32} : enough_threads(fusion, {1, 2, 4, 8, 16, 32});
   const Term lanes = file.tune("LANES", nearest_choices(counts, length / width / 2, length > 128.0 * width ? 1 : 3));
   const Term block = file.tune("BLOCK", fusion.look_back ? Choices{128} : Choices{128, 256});
   if (fusion.look_back) {
@@ -150,7 +164,8 @@ void write_cuda_columns(KernelFile& file, const Fusion& fusion) {
   const bool passes_again = fusion.passes().size() > 1 || !fusion.writes_of(false).empty();
   TeamPlan plan{.width = "1"};
   const double wanted = std::min(length / 8, passes_again ? 32 : 4096.0 * file.target().processors / rows);
-  const Term depth = fusion.scan ? 1 : file.tune("DEPTH", nearest_choices({1, 2, 4, 8, 16, 32}, wanted, 3));
+  const Choices depths = enough_threads(fusion, {1, 2, 4, 8, 16, 32});
+  const Term depth = fusion.scan ? 1 : file.tune("DEPTH", nearest_choices(depths, wanted, 3));
   const Term lanes = file.tune("LANES", nearest_choices({32, 64, 128, 256}, 256 / file.at_target(depth), 3));
   if ((lanes * depth)->span.high > 1024) file.add_line(fmt::format("require {} <= 1024", to_string(lanes * depth)));
   if (passes_again && !fusion.scan)

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "formula/functions.hpp"
 #include "formula/simplify.hpp"
 #include "formula/sizes.hpp"
 #include "generator/graph.hpp"
@@ -24,14 +25,14 @@ std::string wrapped(std::string line, const Strings& pieces, const std::string& 
   return text + line;
 }
 
-/// Behind a step such as `floor`, an error in the last place can become a whole unit.
+/// Behind a step such as `floor` or `argmin`, an error in the last place can become a whole unit.
 bool has_steps(const Formula& formula) {
   Terms values;
   for (const Assignment& assignment : formula.assignments) values.push_back(assignment.value);
   return std::ranges::any_of(parts_of(values), [](const Term& part) {
     const bool truncates =
         part.is(Operation::convert) && part->kind == ValueKind::integer && part[0]->kind == ValueKind::real;
-    return truncates ||
+    return truncates || (part.is(Operation::reduction) && reducer_of(part).gives_position) ||
            (part.is(Operation::call) && contains(Strings{"floor", "ceil", "trunc", "rint", "fmod"}, part->name));
   });
 }

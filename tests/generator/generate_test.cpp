@@ -53,6 +53,22 @@ TEST_F(Generating, AResidualSumAndItsNormAreOneLaunchThatReadsXOnce) {
   EXPECT_EQ(source.find("&x["), source.rfind("&x[")) << source;
 }
 
+TEST_F(Generating, AKernelForShortRowsHasEnoughLanesForTheSumOfTheLongest) {
+  const auto kernel_for = [&](const std::string& reducer) {
+    const TaskRef task =
+        task_with(R"("out f32 y[rows]")", "y[r] = " + reducer + "(c: x[r, c])", "rows = 4096\ncols = 2");
+    return cuda_kernel(task);
+  };
+  EXPECT_THAT(kernel_for("sum"), HasSubstr("LANES = 4, 8, 16"));
+  EXPECT_THAT(kernel_for("max"), HasSubstr("LANES = 1, 2, 4"));
+}
+
+TEST_F(Generating, AnExponentialBehindAnArgminKeepsItsSubnormalResults) {
+  const std::string source = cuda_kernel(task_with(R"("out f32 y[rows]")", "y[r] = argmin(c: exp(x[r, c]))"));
+  EXPECT_THAT(source, HasSubstr("::exp("));
+  EXPECT_THAT(source, Not(HasSubstr("math::exp(")));
+}
+
 TEST_F(Generating, TheHalvesOfAConcatenationShareAThreadAndNeedNoClamp) {
   const std::string source =
       cuda_kernel(task_with(kMatrix, "y[r, c] = c < cols / 2 ? -x[r, c + cols / 2] : x[r, c - cols / 2]"));
