@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formula/simplify.hpp"
+#include "generator/layout.hpp"
 #include "generator/product.hpp"
 #include "generator/statements.hpp"
 
@@ -11,13 +12,7 @@ namespace {
 
 /// As a sum of indices times their strides, which do not change in a loop.
 Term by_strides(const Polynomial& offset) {
-  std::map<Monomial, Polynomial> strides;
-  for (const auto& [monomial, coefficient] : offset.summands()) {
-    Monomial indices;
-    Monomial sizes;
-    for (const Term& atom : monomial) (atom.is_size() ? sizes : indices).push_back(atom);
-    strides[indices].add(sizes, coefficient);
-  }
+  const std::map<Monomial, Polynomial> strides = strides_in(offset);
   const auto is_product = [](const auto& entry) { return entry.second.summands().size() == 1; };
   if (std::ranges::all_of(strides, is_product)) return offset.term();
   std::optional<Term> sum;

@@ -32,15 +32,8 @@ bool is_contiguous(const Term& access, const Term& index) {
 
 /// The sizes that must be multiples of `width` for `offset` to be one at all indices. Nothing if it cannot be.
 std::optional<Terms> multiples_for(const Polynomial& offset, int width) {
-  std::map<Monomial, Polynomial> strides;
-  for (const auto& [monomial, coefficient] : offset.summands()) {
-    Monomial indices;
-    Monomial sizes;
-    for (const Term& atom : monomial) (atom.is_size() ? sizes : indices).push_back(atom);
-    strides[indices].add(sizes, coefficient);
-  }
   Terms multiples;
-  for (const auto& [indices, stride] : strides) {
+  for (const auto& [indices, stride] : strides_in(offset)) {
     if (stride.is_multiple_of(width)) continue;
     if (stride.divided_by(width).second.constant()) return std::nullopt;
     multiples.push_back(stride.term());
@@ -91,6 +84,17 @@ VectorPlan plan_for_width(const Fusion& fusion, Terms accesses, int width, bool 
 }
 
 }  // namespace
+
+std::map<Monomial, Polynomial> strides_in(const Polynomial& offset) {
+  std::map<Monomial, Polynomial> strides;
+  for (const auto& [monomial, coefficient] : offset.summands()) {
+    Monomial indices;
+    Monomial sizes;
+    for (const Term& atom : monomial) (atom.is_size() ? sizes : indices).push_back(atom);
+    strides[indices].add(sizes, coefficient);
+  }
+  return strides;
+}
 
 Terms streamed_accesses(const Fusion& fusion) {
   Terms indices = fusion.rows;

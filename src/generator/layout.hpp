@@ -6,6 +6,9 @@
 
 namespace hone {
 
+/// For each product of indices in an offset, the sizes that multiply it.
+std::map<Monomial, Polynomial> strides_in(const Polynomial& offset);
+
 /// The accesses that meet a new element at every row and column. They make the fusion's traffic.
 Terms streamed_accesses(const Fusion& fusion);
 
