@@ -239,6 +239,7 @@ def test_a_functions_winner_goes_from_the_store_into_a_model():
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_llama_example_applies_all_three_winners():
     pytest.importorskip("transformers")
     command = [sys.executable, ROOT / "examples/faster_llama.py", "--tiny", "--trials", "2"]

@@ -105,6 +105,7 @@ def test_a_size_that_becomes_a_plain_number_is_required():
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_folder_of_problems_is_scored_and_one_without_a_kernel_fails(hone, tmp_path):
     (tmp_path / "problems").mkdir()
     (tmp_path / "problems/2_scaled.py").write_text(

@@ -199,6 +199,7 @@ def test_stored_inputs_make_a_working_task(hone, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_custom_inputs_make_a_working_task(hone, tmp_path):
     (tmp_path / "problem").mkdir()
     (tmp_path / "problem/definition.json").write_text(json.dumps(GATHER))

@@ -117,6 +117,7 @@ def test_problem_makes_a_task_that_tells_right_from_wrong(hone, tmp_path, name):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_fixed_shapes_pass_a_solution_that_is_right_only_there(hone, tmp_path):
     (tmp_path / "problem.py").write_text(LINEAR.source())
     (tmp_path / "narrow.py").write_text(LINEAR.model("ModelNew").replace("linear(x)", "linear(x.view(8, 24))"))
@@ -285,6 +286,7 @@ Model.__doc__ = str(sum(refused))
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "forged", [{"texts": {"../escaped.txt": ""}}, {"copies": {"inputs/a.safetensors": "problem.py"}}, {"name": ".."}]
 )

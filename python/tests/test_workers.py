@@ -95,6 +95,7 @@ def test_a_lost_workers_trials_go_to_another(tmp_path, number, words):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_trial_that_takes_two_workers_with_it_gets_no_third(tmp_path):
     fragile = f"""sed -u '/"K":7}}/Q' | {WORKER}"""
     with Search(tmp_path, *["--remote", fragile] * 3, trials=12) as search:
@@ -105,6 +106,7 @@ def test_a_trial_that_takes_two_workers_with_it_gets_no_third(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_late_worker_joins_and_the_last_ones_loss_can_be_resumed(tmp_path):
     late = f"until [ -e granted ]; do sleep 0.05; done; {traced('b')}"
     with Search(tmp_path, "--remote", traced("a"), "--remote", late, trials=9000) as search:
@@ -153,6 +155,7 @@ def test_an_unfit_worker_gives_no_trial(tmp_path, command, words):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_worker_with_other_python_packages_gives_no_trial(hone, task, tmp_path):
     (tmp_path / "other/triton-0.1.dist-info").mkdir(parents=True)
     (task / "k.py").write_text("# hone: tune K = 1..9\nimport numpy\ndef run(x, a): return x * numpy.float32(a)\n")
@@ -252,6 +255,7 @@ def test_allow_read_opens_a_shared_folder_but_not_the_store(hone, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_all_starts_a_worker_for_each_device(hone, task, tmp_path):
     (task / "k.cl").write_text(
         "// hone: tune K = 1..64\n// hone: launch scale<<<cdiv(n, K), K>>>(y, x, n, a)\n"
@@ -292,6 +296,7 @@ def test_a_mistake_is_explained(hone, flags, status, words):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_benchmark_replays_a_space(tmp_path):
     points = [(a, b) for a, b in itertools.product(range(1, 13), repeat=2) if a + b != 9]
     trials = {f"{a},{b}": {"A": a, "B": b, "time": "InvalidConfig" if a == 5 else a + 1 / b} for a, b in points}
