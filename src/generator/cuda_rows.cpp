@@ -31,8 +31,8 @@ Choices enough_threads(const Fusion& fusion, Choices counts) {
     return one.value->kind == ValueKind::real && (one.reducer == "sum" || one.exp_sum);
   });
   const double needed = sums ? row_length(fusion)->span.high / kMostTermsOfAThread : 0;
-  const std::int64_t least = std::min(counts.back(), static_cast<std::int64_t>(std::ceil(std::min(needed, 1024.0))));
-  std::erase_if(counts, [&](std::int64_t count) { return count < least; });
+  const double least = std::min(needed, static_cast<double>(counts.back()));
+  std::erase_if(counts, [&](std::int64_t count) { return static_cast<double>(count) < least; });
   return counts;
 }
 
