@@ -13,6 +13,7 @@ from hone_import.flops import Counts
 
 ATTENTION_PARAMETERS = ("query", "key", "value", "attn_mask", "dropout_p", "is_causal")
 RECURRENCES = (torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu)
+CONVOLUTIONS = [getattr(torch, f"{kind}{rank}d") for kind in ("conv", "conv_transpose") for rank in (1, 2, 3)]
 
 
 def count_flops(work: Callable[[], Any]) -> tuple[Any, Counts]:
@@ -65,4 +66,19 @@ class CountOthers(TorchFunctionMode):
                 for matrix in (weight for weight in weights if weight.dim() == 2):
                     self.flops[f"recurrence {len(self.flops)}"] = 2 * steps.numel() * matrix.numel()
                 return sequence.new_empty(*steps, states[0].shape[-1] * (1 + both_ways)), *map(torch.empty_like, states)
+        return func(*args, **kwargs or {})
+
+
+class ListFilters(TorchFunctionMode):
+    """Adds the size of each convolution's window to a list."""
+
+    def __init__(self, sizes: list[int]) -> None:
+        super().__init__()
+        self.sizes = sizes
+
+    def __torch_function__(
+        self, func: Callable[..., Any], kinds: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func in CONVOLUTIONS:
+            self.sizes += (args[1] if len(args) > 1 else (kwargs or {})["weight"]).shape[2:]
         return func(*args, **kwargs or {})

@@ -123,7 +123,7 @@ def _survey(function: Callable[..., Any], examples: Mapping[str, Any], fixed: Co
 
     names, axes = Names(examples), {}
     for group in sorted(
-        _groups(examples, fixed, try_sizes),
+        _groups(examples, fixed, original.filters, try_sizes),
         key=lambda g: (list(examples).index(g[0][0]), g),
     ):
         name, place = group[0]
@@ -143,39 +143,47 @@ def _survey(function: Callable[..., Any], examples: Mapping[str, Any], fixed: Co
 
 
 def _groups(
-    examples: Mapping[str, Any], fixed: Collection[str], run: Callable[[Mapping[Dimension, int]], Trace]
+    examples: Mapping[str, Any],
+    fixed: Collection[str],
+    filters: Sequence[int],
+    run: Callable[[Mapping[Dimension, int]], Trace],
 ) -> Iterator[tuple[Dimension, ...]]:
-    """The sets of dimensions that can change together, and no fewer of them."""
-
-    def works(group: Sequence[Dimension], size: int) -> bool:
-        try:
-            run(dict.fromkeys(group, size))
-        except Exception:
-            return False
-        return True
-
+    """The sets of dimensions that can change together, and no fewer of them. A convolution's filter keeps its size."""
     alike: dict[int, list[Dimension]] = {}
     for name, value in examples.items():
         for place, size in enumerate(value.shape if is_array(value) and name not in fixed else ()):
             if size > 1:
                 alike.setdefault(size, []).append((name, place))
+    small: dict[Dimension, int] = {}
+
+    def works(group: Sequence[Dimension], size: int) -> bool:
+        try:
+            return size > 0 and run(small | dict.fromkeys(group, size)).filters == filters
+        except Exception:
+            return False
+
+    # Only small sizes are really run.
+    for size, dimensions in sorted(alike.items(), reverse=True):
+        small |= dict.fromkeys(dimensions, next((s for s in (7, 14, 56) if s < size and works(dimensions, s)), size))
     for size, dimensions in alike.items():
-        # Sizes may be equal by chance, so the smallest groups come first.
+        # Sizes may be equal by chance, so the smallest groups come first. Some need only be no larger than others.
         counts = range(1, len(dimensions) + 1) if len(dimensions) <= LARGEST_GROUP_TO_SPLIT else [len(dimensions)]
-        free = set(dimensions)
+        free, now = set(dimensions), small[dimensions[0]]
         for group in (group for count in counts for group in itertools.combinations(dimensions, count)):
-            others = (other for other in (7, 14, 56) if other != size)
-            if free.issuperset(group) and any(works(group, other) for other in others):
+            moves = (any(works(group, now + sign * step) for step in (1, 2, 8)) for sign in (-1, 1))
+            if free.issuperset(group) and ((now != size or any(moves)) if len(group) == len(dimensions) else all(moves)):
                 free -= set(group)
                 yield group
 
 
 def _trace(function: Callable[..., Any], values: Mapping[str, Any]) -> Trace:
     flops: Counts = {}
+    filters: list[int] = []
     if any(map(is_torch, values.values())):
-        from hone_import.flop_counter import count_flops
+        from hone_import.flop_counter import ListFilters, count_flops
 
-        returned, flops = count_flops(lambda: function(*values.values()))
+        with ListFilters(filters):
+            returned, flops = count_flops(lambda: function(*values.values()))
     else:
         with sys.modules["numpy"].errstate(all="ignore"):
             returned = function(*values.values())
@@ -185,7 +193,8 @@ def _trace(function: Callable[..., Any], values: Mapping[str, Any]) -> Trace:
             f"the function returned {type(returned).__name__}; it must return a tensor, or a tuple of them"
         )
     numbers = {Slot("input", name, v.dtype, v.ndim): tuple(v.shape) for name, v in values.items() if is_array(v)}
-    return Trace(numbers | {Slot("output", i, v.dtype, v.ndim): tuple(v.shape) for i, v in enumerate(outputs)}, flops)
+    numbers |= {Slot("output", i, v.dtype, v.ndim): tuple(v.shape) for i, v in enumerate(outputs)}
+    return Trace(numbers, flops, filters)
 
 
 def _trace_on_copies(function: Callable[..., Any], examples: Mapping[str, Any]) -> Trace:

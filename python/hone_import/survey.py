@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -39,6 +39,8 @@ class Trace:
     numbers: dict[Slot, tuple[int, ...]]
     """A tensor's extents, followed by its bound if it holds indices; or an integer's value."""
     flops: Counts
+    filters: Sequence[int] = ()
+    """The sizes of its convolutions' windows."""
 
     def elements(self) -> int:
         return sum(math.prod(numbers[: slot.rank]) for slot, numbers in self.numbers.items())
