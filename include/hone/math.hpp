@@ -69,6 +69,12 @@ HONE_INLINE Real unfused(Real product) {
   return product + 0;
 }
 
+/// `a / b` without a branch, and exact wherever that is a float. `reciprocal` is `1 / b`, rounded to nearest.
+HONE_INLINE float refined_quotient(float a, float b, float reciprocal) {
+  const float quotient = a * reciprocal, rest = ::fmaf(-quotient, b, a);
+  return (rest != 0) & (::fabsf(rest) < INFINITY) ? ::fmaf(rest, reciprocal, quotient) : quotient;
+}
+
 /// The nearest subscript that a dimension has.
 template <class Subscript, class Extent>
 HONE_INLINE auto clamp_index(Subscript subscript, Extent extent) {
@@ -86,10 +92,10 @@ HONE_INLINE auto floor_remainder(A a, B b) {
   return b == 0 ? 0 : a - floor_divide(a, b) * b;
 }
 
-/// Towards zero. What 64 bits cannot hold gives 0.
-template <class Real>
-HONE_INLINE long truncated(Real x) {
-  return ::fabs(x) < Real(0x1p63) ? static_cast<long>(x) : 0;
+/// Towards zero. What the type cannot hold gives 0. For a float's last byte an `int` is enough, and is faster.
+template <class Whole = long, class Real>
+HONE_INLINE Whole truncated(Real x) {
+  return ::fabs(x) < Real(1UL << (8 * sizeof(Whole) - 1)) ? static_cast<Whole>(x) : 0;
 }
 
 template <class Narrow, class Real>

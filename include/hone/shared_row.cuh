@@ -2,6 +2,7 @@
 #ifndef HONE_SHARED_ROW_CUH
 #define HONE_SHARED_ROW_CUH
 
+#include <hone/math.hpp>
 #include <hone/pack.cuh>
 
 namespace hone {
@@ -95,6 +96,22 @@ __device__ __forceinline__ Wide<Element> from_vector(const Element* aligned, int
   return load<Cache::read_only>(Place<kWidth, Kept::nowhere, int>{}, aligned + (places - lane))[lane];
 }
 
+/// The same for the element at `column + places` of an aligned row of whole vectors, or the nearest that it has.
+template <int kWidth, class Element, class Length, class Column>
+__device__ __forceinline__ Wide<Element> from_row(const Element* row, Length length, Column column, int places) {
+  const int lane = places & (kWidth - 1);
+  const auto first = decltype(length + column){column} + (places - lane);
+  const auto vector =
+      load<Cache::read_only>(Place<kWidth, Kept::nowhere, int>{}, row + math::clamp_index(first, length - kWidth + 1));
+  return first < 0 ? vector[0] : first < length ? vector[lane] : vector[kWidth - 1];
+}
+
+template <class Value, int kWidth, class Start = Value>
+__device__ __forceinline__ void fill(Value (&values)[kWidth], Start value) {
+#pragma unroll
+  for (Value& one : values) one = value;
+}
+
 template <int kWidth, class Element, class Value>
 __device__ __forceinline__ void store_vector(Element* aligned, const Value (&values)[kWidth]) {
   store(Place<kWidth, Kept::nowhere, int>{}, aligned, values);
@@ -104,12 +121,12 @@ __device__ __forceinline__ void store_vector(Element* aligned, const Value (&val
 /// can hold, and the thread holds what is left over, so that no load ever waits for another.
 constexpr int kInBatches = -1;
 
-/// Made by `make_row`.
-template <int kWidth, int kSlots, int kUnroll, bool kIsRagged, class Team, class Index>
+/// Made by `make_row` or `make_rows`. A vector goes kStep columns along.
+template <int kWidth, int kStep, int kSlots, int kUnroll, bool kIsRagged, class Team, class Index>
 class SharedRow {
  public:
   __device__ __forceinline__ SharedRow(const Team& team, Index length, int head)
-      : team_(team), length_(length), head_(head), vectors_((length - head) / kWidth) {
+      : team_(team), length_(length), head_(head), vectors_((length - head) / kStep) {
     const int most = kSlots * team.size();
     held_ = vectors_ <= most ? vectors_ : kUnroll == kInBatches ? vectors_ % most : most;
   }
@@ -243,7 +260,7 @@ class SharedRow {
 
   template <Kept kKept>
   __device__ __forceinline__ Place<kWidth, kKept, Index> place(Index vector, int slot = 0) const {
-    return {head_ + vector * kWidth, slot};
+    return {head_ + vector * kStep, slot};
   }
 
   template <bool kIsFull = false, class Visit>
@@ -306,7 +323,7 @@ class SharedRow {
 /// takes the others kUnroll vectors at a time. With a kUnroll of 0 there must be no others.
 template <int kWidth, int kHeld, int kUnroll, class Team, class Index>
 __device__ __forceinline__ auto make_row(const Team& team, Index length) {
-  return SharedRow<kWidth, kHeld / kWidth, kUnroll, false, Team, Index>(team, length, 0);
+  return SharedRow<kWidth, kWidth, kHeld / kWidth, kUnroll, false, Team, Index>(team, length, 0);
 }
 
 /// A row of any length, which starts `offset` elements behind an aligned address. Unless it is only scanned, the team
@@ -314,7 +331,13 @@ __device__ __forceinline__ auto make_row(const Team& team, Index length) {
 template <int kWidth, int kHeld, int kUnroll, class Team, class Index>
 __device__ __forceinline__ auto make_row(const Team& team, Index length, long offset) {
   const int head = -offset & (kWidth - 1);
-  return SharedRow<kWidth, kHeld / kWidth, kUnroll, true, Team, Index>(team, length, head < length ? head : length);
+  return SharedRow<kWidth, kWidth, kHeld / kWidth, kUnroll, true, Team, Index>(team, length, head < length ? head : length);
+}
+
+/// kWidth rows that lie side by side, so that a vector is one column of them all. They cannot be scanned.
+template <int kWidth, int kHeld, int kUnroll, class Team, class Index>
+__device__ __forceinline__ auto make_rows(const Team& team, Index length) {
+  return SharedRow<kWidth, 1, kHeld, kUnroll, false, Team, Index>(team, length, 0);
 }
 
 }  // namespace hone

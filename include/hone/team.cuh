@@ -111,22 +111,44 @@ struct Column {
 
   template <class Value, class Operation>
   __device__ __forceinline__ Value reduce(Value value, Operation operation) const {
+    Value values[] = {value};
+    reduce_each(values, operation);
+    return values[0];
+  }
+
+  /// For a team that has several rows.
+  template <class Value, int kWidth, class Operation>
+  __device__ __forceinline__ void reduce_each(Value (&values)[kWidth], Operation operation) const {
     if constexpr (kDepth > 1) {
-      __shared__ Value values[kDepth][kAcross];
+      auto& all = exchange<Value, kWidth>();
       __syncthreads();  // An earlier call may still be reading.
-      values[rank()][threadIdx.x] = value;
-      __syncthreads();
-      value = values[0][threadIdx.x];
 #pragma unroll
-      for (int other = 1; other < kDepth; ++other) value = operation(value, values[other][threadIdx.x]);
+      for (int j = 0; j < kWidth; ++j) all[j][rank()][threadIdx.x] = values[j];
+      __syncthreads();
+      for (int j = rank(); j < kWidth; j += kDepth) {
+        Value total = all[j][0][threadIdx.x];
+#pragma unroll
+        for (int other = 1; other < kDepth; ++other) total = operation(total, all[j][other][threadIdx.x]);
+        all[j][0][threadIdx.x] = total;
+      }
+      __syncthreads();
+#pragma unroll
+      for (int j = 0; j < kWidth; ++j) values[j] = all[j][0][threadIdx.x];
     }
-    return value;
   }
 
   template <class Value, class Operation>
   __device__ __forceinline__ Scanned<Value> scan(Value value, Operation, Value identity) const {
     static_assert(kDepth == 1);
     return {identity, value};
+  }
+
+ private:
+  /// All operations on one type share it.
+  template <class Value, int kWidth>
+  __device__ __forceinline__ static auto& exchange() {
+    __shared__ Value all[kWidth][kDepth][kAcross];
+    return all;
   }
 };
 

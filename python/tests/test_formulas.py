@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tomllib
 
 import pytest
 import torch
@@ -156,3 +157,23 @@ def test_a_number_in_a_shape_allows_for_the_rounding_of_a_sum_as_an_axis_does(ho
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert hone("check", ".", "serial.cpp", "--device", "cpu", "--seed", 1)["results"][0]["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("function", "examples", "axes"),
+    [
+        (
+            lambda x, w, b: torch.nn.functional.conv1d(x, w, b, groups=x.shape[1]),
+            (torch.empty(9, 2048, 2000), torch.empty(2048, 1, 4), torch.empty(2048)),
+            ["x_0", "x_1", "x_2"],
+        ),
+        (
+            lambda x, labels: x.gather(1, labels[:, None]),
+            (torch.empty(64, 100), torch.zeros(64, dtype=torch.int64)),
+            ["rows", "cols"],
+        ),
+    ],
+)
+def test_sizes_that_belong_together_are_one_axis_and_a_filter_keeps_its_size(function, examples, axes):
+    task = hone.Task.from_function(function, *examples, name="tied")
+    assert list(tomllib.loads(task.text)["axes"]) == axes

@@ -47,6 +47,8 @@ std::string claim_name(const std::string& stem, std::set<std::string>& taken) {
   return name;
 }
 
+bool is_unrolled(const Term& index) { return index.extent().whole_constant() && index->span.high < 32; }
+
 struct CodeBlock::Text {
   std::string text;
   int precedence = kTightest;
@@ -159,6 +161,9 @@ CodeBlock::Text CodeBlock::spelled(const Term& term) {
       std::string element = fmt::format("{}[{}]", tensor(term->name), code(term[0]));
       if (term->operands.size() == 3)
         element = fmt::format("hone::from_vector<{}>(&{}, {})", to_string(term[2]), element, code(term[1]));
+      if (term->operands.size() == 5)
+        element = fmt::format("hone::from_row<{}>(&{}, {}, {}, {})", to_string(term[2]), element, code(term[4]),
+                              code(term[3]), code(term[1]));
       const bool is_as_stored = is_floating(term->type) ? context_.real == "real" || c_name(term->type) == context_.real
                                                         : term->type != Type::u32 && term->type != Type::u64;
       return {is_as_stored ? element : fmt::format("{}({})", type_of(term), element), kTightest,
@@ -233,6 +238,13 @@ CodeBlock::Text CodeBlock::spelled_division(const Term& term) {
                             : term[1].is(Operation::constant) && std::fmod(to_real(term[1]->constant), 1) == 0;
   const bool is_total =
       term[0].is(Operation::reduction) || term[0].is(Operation::variable) || term[0].is(Operation::subscript);
+  const bool is_invariant = term[0] != one && !term[1].is(Operation::constant) && &home_of(term[1]) != this;
+  if (!context_.is_fast && context_.refines_quotients && is_invariant) {
+    const Term scale = labelled(chosen(is_below(function_of("fabs", {term[1]}), real_constant(0x1p-100)), real_constant(0x1p64), one), "scale");
+    const Term divisor = labelled(term[1] * scale, "divisor");
+    return spelled_call("math::refined_quotient",
+                        {term[0] * scale, divisor, labelled(operate(Operation::divide, {one, divisor}), "reciprocal")});
+  }
   if (!context_.is_fast || (is_count && (is_total || !term[1].is(Operation::constant)))) return infix(term, "/");
   if (term[0] == one && term[1].is(Operation::call) && term[1]->name == "sqrt")
     return spelled_call("math::rsqrt", term[1]->operands);
@@ -246,7 +258,9 @@ CodeBlock::Text CodeBlock::spelled_division(const Term& term) {
 CodeBlock::Text CodeBlock::spelled_conversion(const Term& term) {
   const std::string value = code(term[0]);
   if (term->kind == ValueKind::integer) {
-    const std::string whole = term[0]->kind == ValueKind::real ? fmt::format("math::truncated({})", value) : value;
+    const bool is_byte = size_of(term->type) == 1 && context_.real == "float";
+    const std::string whole =
+        term[0]->kind == ValueKind::real ? fmt::format("math::truncated{}({})", is_byte ? "<int>" : "", value) : value;
     const bool is_long = type_of(term) == "long";
     return {size_of(term->type) == 8 ? fmt::format("long({})", whole)
                                      : fmt::format("{}(static_cast<{}>({}))", type_of(term), c_name(term->type), whole),
@@ -338,8 +352,7 @@ std::string CodeBlock::loops(const Term& reduction) {
     CodeBlock body = block.inner();
     const std::string header = block.loop_over(indices[depth], body);
     nest_from(body, depth + 1);
-    if (indices[depth].extent().whole_constant() && indices[depth]->span.high < 32 && !context_.is_reference)
-      block.line("HONE_UNROLL");
+    if (is_unrolled(indices[depth]) && !context_.is_reference) block.line("HONE_UNROLL");
     block.nest(header, body);
   };
   nest_from(*this, 0);

@@ -15,6 +15,8 @@ struct CodeContext {
   bool is_fast = false;
   /// Whether a fast division by what a loop does not change may be a multiplication, which rounds otherwise.
   bool hoists_reciprocals = true;
+  /// Whether an exact one may start from a reciprocal too. What is too small to have one is scaled first.
+  bool refines_quotients = false;
   /// Whether `tanh` may be the GPU's own, which has 11 bits.
   bool has_coarse_tanh = false;
   /// Whether to choose between floats that are read from memory without a branch, as a vectorised loop must.
@@ -32,8 +34,12 @@ struct CodeContext {
 /// Adds `stem`, or `stem_2` and so on, to `taken`: the first that is neither there nor a word of C++ or CUDA.
 std::string claim_name(const std::string& stem, std::set<std::string>& taken);
 
+/// Whether the loop of a reduction over it is.
+bool is_unrolled(const Term& index);
+
 /// A tensor is read at one subscript, its offset; or at three: an aligned offset, the places on from there, and the width
-/// of the vectors to load.
+/// of the vectors to load. With two more, the offset is that of a row, the places count from an aligned column of it, and
+/// the read is clamped to its length.
 ///
 /// The lines between two braces. A value is computed once, and in the outermost block that has all that it depends on.
 class CodeBlock {

@@ -151,6 +151,21 @@ Term simplified_real_comparison(const Term& term, const Facts& facts) {
                     facts);
 }
 
+/// `i64(i * 0.5)`, as upsampling by a power of two has it, is `i / 2`.
+Term simplified_conversion(const Term& term) {
+  const Term same = converted(term[0], term->type);
+  if (term->kind != ValueKind::integer || !term[0].is(Operation::multiply) || !term[0][1].is(Operation::constant))
+    return same;
+  Term real = term[0][0];
+  if (real.is(Operation::add) && real[1] == real_constant(0)) real = Term(real[0]);
+  int exponent = 0;
+  const bool halves = std::frexp(to_real(term[0][1]->constant), &exponent) == 0.5 && exponent <= 1 && exponent > -16;
+  if (!halves || !real.is(Operation::convert) || size_of(real->type) < 4 || real[0]->kind != ValueKind::integer ||
+      real[0]->span.low < 0 || real[0]->span.high > 0x1p24)
+    return same;
+  return converted(simplified_quotient(real[0], 1 << (1 - exponent)).term(), term->type);
+}
+
 Term simplified_logic(const Term& term) {
   for (std::size_t side = 0; side < term->operands.size(); ++side) {
     const std::optional<std::int64_t> value = term[side].whole_constant();
@@ -187,7 +202,7 @@ Term simplified_integer(const Term& term, const Facts& facts) {
 /// Its operands are simplified already.
 Term simplified_node(const Term& term, const Facts& facts) {
   if (term.is(Operation::choose) && term[0].whole_constant()) return term[*term[0].whole_constant() == 0 ? 2 : 1];
-  if (term.is(Operation::convert)) return converted(term[0], term->type);
+  if (term.is(Operation::convert)) return simplified_conversion(term);
   if (term->kind == ValueKind::integer) return simplified_integer(term, facts);
   if (term.is(Operation::logical_not) || term.is(Operation::logical_and) || term.is(Operation::logical_or))
     return simplified_logic(term);

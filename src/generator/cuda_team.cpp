@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formula/simplify.hpp"
+#include "generator/rows_in_lanes.hpp"
 #include "generator/statements.hpp"
 
 namespace hone {
@@ -32,17 +33,19 @@ class TeamWriter {
         row_loop_(function_.inner()),
         body_(fusion.team ? row_loop_ : function_),
         flat_(fusion.columns.size() == 1 ? fusion.columns[0] : index_variable("offset#flat", fusion.column_count())),
-        lane_(index_variable("j#lane", plan_.vectors.width)) {}
+        lane_(index_variable("j#lane", plan_.vectors.width)) {
+    if (plan_.has_rows_in_lanes) rows_.emplace(fusion, lane_, plan_.width);
+  }
 
   void write() {
     const std::string loop = open_row();
     if (plan_.held != 0) hold_reads();
     if (ahead_ != 0) prefetch();
-    start_reads_of_row();
+    if (!rows_) start_reads_of_row();
     for (const std::vector<RowReduction>& pass : fusion_.passes()) reduce(pass);
     if (const std::vector<TensorWrite> writes = fusion_.writes_of(true); !writes.empty()) {
       CodeBlock leader = body_.inner();
-      write_elements(leader, writes);
+      rows_ ? rows_->write(leader, writes) : write_elements(leader, writes);
       body_.nest(fmt::format("if ({}.rank() == 0)", team_), leader);
     }
     if (fusion_.look_back) look_back(*fusion_.look_back);
@@ -81,7 +84,8 @@ class TeamWriter {
     function_.name_extents(fusion_.columns);
     const Term teams = fusion_.team_count();
     const bool is_exact = plan_.has_whole_blocks && is_nonnegative(Polynomial(teams) - 1) && teams->span.high < 0x1p27;
-    if (!is_exact) function_.line("if ({}.row() >= {}) return;", team_, function_.code(teams));
+    const std::string number = team_ + ".row()" + (rows_ ? " * " + plan_.width : "");
+    if (!is_exact) function_.line("if ({} >= {}) return;", number, function_.code(teams));
     const Term row = fusion_.rows.size() == 1 ? fusion_.rows[0] : index_variable("row#number", fusion_.row_count());
     Terms needed = fusion_.terms();
     if (fusion_.chunk) needed.push_back(*fusion_.chunk);
@@ -92,7 +96,7 @@ class TeamWriter {
       const std::string step = function_.code(teams);
       loop = fmt::format("for (long {0} = {1}.row(); {0} < {2}; {0} += {3})", body_.declare(row), team_, count, step);
     } else if (std::ranges::any_of(needed, [&](const Term& term) { return depends_on_any(term, fusion_.rows); })) {
-      body_.line("const {} {} = {}.row();", body_.type_of(row), body_.declare(row), team_);
+      body_.line("const {} {} = {};", body_.type_of(row), body_.declare(row), number);
     }
     if (fusion_.rows.size() > 1) define_indices(body_, fusion_.rows, row, needed);
     declare_elements();
@@ -109,7 +113,7 @@ class TeamWriter {
     Strings arguments = {team_, fmt::format("{}({})", is_short ? "int" : "long", function_.code(length))};
     if (plan_.vectors.ragged_start) arguments.push_back(function_.code(*plan_.vectors.ragged_start));
     row_ = function_.claim(fusion_.is_pointwise() ? "tile" : "elements");
-    function_.line("const auto {} = hone::make_row<{}, {}, {}>({});", row_, plan_.width, to_string(plan_.held),
+    function_.line("const auto {} = hone::{}<{}, {}, {}>({});", row_, rows_ ? "make_rows" : "make_row", plan_.width, to_string(plan_.held),
                    to_string(plan_.unroll), join(arguments));
     at_ = function_.claim("at");
     for (const TensorWrite& write : fusion_.writes) {
@@ -210,6 +214,7 @@ class TeamWriter {
 
   /// Loads the vectors that `terms` read. `offsets` are those of vectors that will be stored.
   std::unique_ptr<Visit> visit(const Terms& terms, Terms offsets = {}) {
+    if (rows_) rows_->hoist(body_, terms);
     auto visit = std::make_unique<Visit>(body_);
     Terms reads = parts_of(terms, Operation::subscript);
     std::erase_if(reads, [&](const Term& read) { return has_vectors() ? !is_loaded(read) : !held_.contains(read); });
@@ -218,7 +223,10 @@ class TeamWriter {
       visit->to.push_back(result_variable(fmt::format("element#{}", visit->to.size()), read));
       if (!held_.contains(read)) offsets.push_back(by_flat_index(read[0]));
     }
-    if (has_vectors()) {
+    const std::string lane = has_vectors() ? visit->lanes.declare(lane_) : "0";
+    if (rows_) {
+      rows_->enter(visit->lanes, visit->from, visit->to);
+    } else if (has_vectors()) {
       visit->from.push_back(fusion_.columns.back());
       visit->to.push_back(fusion_.columns.back() + lane_);
     }
@@ -226,7 +234,6 @@ class TeamWriter {
     for (const Term& term : terms) in_lanes.push_back(visit->in_lane(term));
     append(offsets, in_lanes);
     locate(visit->vector, offsets);
-    const std::string lane = has_vectors() ? visit->lanes.declare(lane_) : "0";
     for (std::size_t i = 0; i < reads.size(); ++i) {
       const std::string vector =
           held_.contains(reads[i]) ? fmt::format("{}[{}]", held_[reads[i]], at_) : load(visit->vector, reads[i]);
@@ -245,23 +252,20 @@ class TeamWriter {
   CodeBlock& lanes_of(Visit& visit) const { return has_vectors() ? visit.lanes : visit.vector; }
 
   void close_lanes(Visit& visit) const {
-    if (!has_vectors()) return;
-    const std::string lane = visit.lanes.code(lane_);
-    visit.vector.line("#pragma unroll");
-    visit.vector.nest(fmt::format("for (int {0} = 0; {0} < {1}.kWidth; ++{0})", lane, at_), visit.lanes);
+    if (has_vectors()) nest_lanes(visit.vector, visit.lanes, lane_, at_ + ".kWidth");
   }
 
   void reduce(const std::vector<RowReduction>& pass) {
     Strings states;
     for (const RowReduction& one : pass)
-      states.push_back(one.exp_sum ? start_exps(one)
+      states.push_back(one.exp_sum ? start_exps(one) : rows_ ? rows_->start_reduction(body_, one)
                                    : body_.start_reduction(one.reducer, one.result->name, one.value, one.result));
     const std::unique_ptr<Visit> each = visit(terms_of(pass));
     Strings arrays;
     for (std::size_t i = 0; i < pass.size(); ++i) {
       arrays.push_back(pass[i].exp_sum ? fill_array(*each, "exponents", pass[i].value) : "");
       if (!pass[i].exp_sum)
-        lanes_of(*each).accumulate(pass[i].reducer, states[i], each->in_lane(pass[i].value),
+        lanes_of(*each).accumulate(pass[i].reducer, rows_ ? fmt::format("{}[{}]", states[i], lane_in(*each)) : states[i], each->in_lane(pass[i].value),
                                    each->in_lane(pass[i].position));
     }
     close_lanes(*each);
@@ -270,6 +274,10 @@ class TeamWriter {
     }
     body_.nest(fmt::format("{}.for_each([&](auto {})", row_, at_), each->vector, ");");
     for (std::size_t i = 0; i < pass.size(); ++i) {
+      if (rows_) {
+        body_.line("{}.reduce_each({}, {});", team_, states[i], function_object_of(pass[i].reducer));
+        continue;
+      }
       body_.line("{0} = {1}.reduce({0}, {2});", states[i], team_,
                  pass[i].exp_sum ? "math::MergeExps{}" : function_object_of(pass[i].reducer));
       declare_result(body_, pass[i], states[i] + (pass[i].exp_sum ? ".largest" : ""));
@@ -384,6 +392,7 @@ class TeamWriter {
   /// Counts all the columns of a row.
   const Term flat_;
   const Term lane_;
+  std::optional<RowsInLanes> rows_;
   /// The first column of a chunk.
   Term first_;
   std::string team_;

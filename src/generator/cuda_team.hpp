@@ -15,9 +15,11 @@ struct TeamPlan {
   std::string attributes;
   std::string launch;
   VectorPlan vectors;
+  /// The vectors go across neighbouring rows, and not along one.
+  bool has_rows_in_lanes = false;
   /// The macro or the number that is the width of a vector.
   std::string width;
-  /// The elements of each read that a thread keeps in registers.
+  /// The elements of each read and row that a thread keeps in registers.
   Term held;
   /// The vectors that it has in flight beyond those. With none, the row must fit.
   Term unroll;

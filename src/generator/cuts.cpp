@@ -6,6 +6,7 @@
 
 #include "formula/simplify.hpp"
 #include "generator/graph.hpp"
+#include "generator/layout.hpp"
 #include "generator/product.hpp"
 #include "generator/split.hpp"
 
@@ -196,12 +197,20 @@ class Cutter {
       if (!is_per_row && !(Polynomial(product_of(extents_of(columns))) == fusion.column_count())) continue;
       TensorWrite write = flattened(fusion, statement, rows, columns);
       write.is_per_row = write.is_per_row || is_per_row;
-      if (!takes_results(fusion, write)) continue;
+      if (!takes_results(fusion, write) && !can_go_beside(growing, statement, write)) continue;
       if (growing.chunk_size && !fusion.scan && !can_be_split(fusion, statement.reducer, write)) continue;
       add_statement(growing, statement, write);
       return true;
     }
     return false;
+  }
+
+  /// Whether a reduction that shares nothing with a fusion lies in memory as that does. A later one may need both.
+  bool can_go_beside(const Growing& growing, const Statement& statement, const TensorWrite& write) const {
+    const Fusion& fusion = growing.fusion;
+    if (!rules_.joins_unrelated || statement.along.empty() || reads_from(write.value, fusion)) return false;
+    const Fusion alone{.rows = fusion.rows, .columns = fusion.columns, .writes = {write}};
+    return !runs_down_columns(with_split_indices(alone, {})) && !runs_down_columns(with_split_indices(fusion, {}));
   }
 
   /// A sum down a fusion's columns needs no read of its own if each team keeps its share. Returns the sum of the shares.

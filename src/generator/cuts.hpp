@@ -23,6 +23,8 @@ struct CutRules {
   Type real = Type::f32;
   /// Whether an assignment may join the fusion of another.
   bool fuses = true;
+  /// Whether a reduction may do so though it saves no read.
+  bool joins_unrelated = false;
   /// Whether the pieces of a concatenation are computed apart.
   bool has_pieces = true;
   /// Whether each product starts a fusion of its own.

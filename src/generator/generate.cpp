@@ -50,6 +50,7 @@ class Generation {
     file_.is_tuned = recipe_.fuses;
     const CutRules rules{.real = file_.real(),
                          .fuses = recipe_.fuses,
+                         .joins_unrelated = recipe_.joins_unrelated,
                          .has_pieces = recipe_.fuses && recipe_.has_pieces,
                          .isolates_products = packs_products(),
                          .scatters = scatters,
@@ -156,7 +157,7 @@ class Generation {
   Schedule schedule_for(const Fusion& fusion) const {
     if (fusion.is_pointwise()) {
       if (recipe_.has_tiles && transposition_in(fusion)) return is_gpu_ ? write_cuda_tiles : write_cpu_tiles;
-      if (recipe_.has_strips && is_gpu_ && fusion.columns.size() > 1 && has_windows(fusion)) return write_cuda_strips;
+      if (is_gpu_ && file_.is_tuned && recipe_.strips_from && fit_of_strips(file_, fusion) >= recipe_.strips_from) return write_cuda_strips;
       return is_gpu_ ? write_cuda_vectors : write_cpu_vectors;
     }
     if (runs_down_columns(fusion)) return is_gpu_ ? write_cuda_columns : write_cpu_columns;

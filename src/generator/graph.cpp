@@ -95,6 +95,36 @@ void inline_serial_reductions(std::vector<Assignment>& assignments, bool isolate
   }
 }
 
+/// A reduction along rows that are then moved, as by a transposition or a roll, is taken over the moved rows. Its reader
+/// can then join it.
+void align_reductions(std::vector<Assignment>& assignments) {
+  for (std::size_t left = assignments.size(); left > 0; --left) {
+    Assignment& source = assignments[left - 1];
+    const Terms reads = reads_of(source.name, assignments);
+    if (!source.value.is(Operation::reduction) || source.scan || source.is_kept || is_serial_reduction(source) ||
+        reads.size() != 1 || !parts_of(reads[0]->operands, Operation::subscript).empty())
+      continue;
+    const Term& read = reads[0];
+    const auto has_read = [&](const Assignment& reader) { return !reads_of(source.name, {reader}).empty(); };
+    const Assignment& reader = *std::ranges::find_if(assignments.rbegin(), assignments.rend(), has_read);
+    Terms rows = reader.indices;
+    std::erase_if(rows, [&](const Term& index) { return !read.depends_on(index); });
+    const auto is_outside = [&](const Term& part) { return part.is_index() && !contains(rows, part); };
+    const auto runs_along_memory = [&](const Term& element) {
+      return !element->operands.empty() && element->operands.back() == indices_of(source.value).back();
+    };
+    if (rows == read->operands || std::ranges::any_of(parts_of({read}), is_outside) ||
+        depends_on_any(source.value, rows) ||
+        !(Polynomial(product_of(extents_of(rows))) == product_of(extents_of(source.indices))) ||
+        std::ranges::none_of(parts_of({source.value}, Operation::subscript), runs_along_memory))
+      continue;
+    source.value = simplified(substituted(source.value, source.indices, read->operands));
+    source.indices = rows;
+    for (Assignment& other : assignments)
+      replace_reads(other, source.name, [&](const Terms&) { return source.element(rows); });
+  }
+}
+
 /// A scan that is read backwards, or some places later, becomes one that is read in place.
 void align_scans(std::vector<Assignment>& assignments) {
   for (Assignment& source : assignments) {
@@ -173,6 +203,7 @@ std::vector<Assignment> with_scatters_kept(std::vector<Assignment> assignments) 
 std::vector<Assignment> inlined(std::vector<Assignment> assignments, bool isolates_products) {
   assignments = with_pointwise_inlined(assignments);
   align_scans(assignments);
+  align_reductions(assignments);
   inline_serial_reductions(assignments, isolates_products);
   return without_unread(assignments);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <ranges>
 
 #include "formula/functions.hpp"
 #include "formula/simplify.hpp"
@@ -57,6 +58,7 @@ KernelFile::KernelFile(const Task& task, const Formula& formula, const Generator
   context_.avoids_branches = target.language == Language::cpp;
   context_.is_fast = !task.tolerance && !has_steps(formula);
   context_.hoists_reciprocals = !may_centre_a_quotient(formula);
+  context_.refines_quotients = target.language == Language::cuda && real_ == Type::f32 && !task.tolerance;
   for (const auto& [name, extents] : formula.extents) element_counts_[name] = simplified(product_of(extents));
   const std::map<std::string, Term> numbers = numbers_of(task);
   for (const Argument& tensor : task.tensors())
@@ -68,6 +70,9 @@ KernelFile::KernelFile(const Task& task, const Formula& formula, const Generator
   for (const FunctionParameter& parameter : parameters_)
     context_.renamed[parameter.name] = claim_name(parameter.name, context_.reserved);
   for (const FunctionParameter& parameter : parameters_) context_.reserved.insert(parameter.name);
+  for (const auto& [name, extents] : formula.extents) {
+    for (const Term& extent : extents | std::views::drop(1)) inner_axes_.insert(extent->variables.begin(), extent->variables.end());
+  }
   for (const auto& [alias, type] : task.types) add_line(fmt::format("require sizeof({}) == {}", alias, size_of(type)));
   for (const Expression& requirement : formula.requirements) add_line("require " + requirement.text());
 }
@@ -137,9 +142,23 @@ std::vector<KernelFile::FunctionParameter> KernelFile::parameters_of(const CodeC
 }
 
 void KernelFile::add_text(const std::string& comment, const std::string& above, const std::string& start,
-                          const Strings& declarations, const CodeBlock& body) {
+                          const Strings& declarations, const std::string& body) {
   functions_ += fmt::format("\n{}{}) {{\n{}}}\n", comment_lines(comment) + above,
-                            wrapped(start, declarations, ",", "    "), body.text());
+                            wrapped(start, declarations, ",", "    "), body);
+}
+
+/// The compiler then divides by constants and knows how long loops are. The leading axes of tensors stay free.
+std::string KernelFile::known_sizes(const CodeContext& context) {
+  Strings conditions;
+  Strings assignments;
+  for (const std::string& axis : inner_axes_) {
+    const auto size = static_cast<std::int64_t>(to_real(sizes_.at(axis)));
+    conditions.push_back(fmt::format("{} == {}", axis, size));
+    if (context.used.contains(axis)) assignments.push_back(fmt::format("{} = {}", context_.renamed.at(axis), size));
+  }
+  if (assignments.empty()) return "";
+  if (at_target_.empty()) at_target_ = define("KNOWN_SIZES", join(conditions, " && "));
+  return wrapped(fmt::format("  if ({})", at_target_), assignments, ",", "      ") + ";\n";
 }
 
 void KernelFile::add_types_of(const Terms& terms) {
@@ -174,7 +193,7 @@ void KernelFile::add_function(const FunctionHead& head, const CodeContext& conte
   comments_.push_back(head.comment);
   const bool is_long = head.attributes.size() + name.size() > kLongestLine / 2;
   add_text(head.comment, is_long ? head.attributes + '\n' : "", (is_long ? "" : head.attributes + ' ') + name + '(',
-           declarations, body);
+           declarations, (head.knows_sizes ? known_sizes(context) : "") + body.text());
   steps_.push_back(head.launch.empty() ? fmt::format("{}({})", name, join(operands))
                                        : fmt::format("launch {}<<<{}>>>({})", name, head.launch, join(operands)));
 }
@@ -182,7 +201,7 @@ void KernelFile::add_function(const FunctionHead& head, const CodeContext& conte
 void KernelFile::add_function(const Fusion& fusion, const std::string& comment, const std::string& attributes,
                               const CodeContext& context, const CodeBlock& body, const std::string& launch) {
   add_types_of(fusion.terms());
-  add_function({"compute", comment, attributes, fusion.written(), launch}, context, body);
+  add_function({"compute", comment, attributes, fusion.written(), launch, {}, is_tuned && !launch.empty()}, context, body);
 }
 
 DeviceFunction KernelFile::add_device_function(const std::string& stem, const std::string& comment,
@@ -193,7 +212,7 @@ DeviceFunction KernelFile::add_device_function(const std::string& stem, const st
     declarations.push_back(declaration(parameter, {}));
     function.parameters.push_back(parameter.name);
   }
-  add_text(comment, "", fmt::format("__device__ __forceinline__ auto {}(", function.name), declarations, body);
+  add_text(comment, "", fmt::format("__device__ __forceinline__ auto {}(", function.name), declarations, body.text());
   return function;
 }
 

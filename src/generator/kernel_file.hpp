@@ -28,6 +28,8 @@ struct FunctionHead {
   /// What goes between `<<<` and `>>>`. Without it, the function is called.
   std::string launch;
   std::vector<MapParameter> maps;
+  /// At the target's sizes it gets a build of its own.
+  bool knows_sizes = false;
 };
 
 struct DeviceFunction {
@@ -120,7 +122,8 @@ class KernelFile {
   std::string declaration(const FunctionParameter& parameter, const Strings& written) const;
   std::vector<FunctionParameter> parameters_of(const CodeContext& context) const;
   void add_text(const std::string& comment, const std::string& above, const std::string& start,
-                const Strings& declarations, const CodeBlock& body);
+                const Strings& declarations, const std::string& body);
+  std::string known_sizes(const CodeContext& context);
   std::string entry() const;
 
   const GeneratorTarget& target_;
@@ -129,6 +132,9 @@ class KernelFile {
   std::string architecture_;
   Scope sizes_;
   std::map<std::string, Term> element_counts_;
+  /// The axes in a tensor's dimensions but the first, and the macro that tells whether all are as at the target.
+  std::set<std::string> inner_axes_;
+  std::string at_target_;
   CodeContext context_;
   std::vector<FunctionParameter> parameters_;
   std::set<std::string> used_;

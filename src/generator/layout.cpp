@@ -7,8 +7,6 @@
 namespace hone {
 namespace {
 
-constexpr int kVectorBytes = 16;
-
 /// The index at which a condition on it changes, if it is `index < size` or the opposite.
 std::optional<Term> seam_in(const Term& condition, const Term& index) {
   if ((!condition.is(Operation::less) && !condition.is(Operation::at_least)) ||
@@ -30,38 +28,13 @@ bool is_contiguous(const Term& access, const Term& index) {
   return stride_of(unguarded_offset(access, index), index) == Term(1);
 }
 
-/// The sizes that must be multiples of `width` for `offset` to be one at all indices. Nothing if it cannot be.
-std::optional<Terms> multiples_for(const Polynomial& offset, int width) {
-  Terms multiples;
-  for (const auto& [indices, stride] : strides_in(offset)) {
-    if (stride.is_multiple_of(width)) continue;
-    if (stride.divided_by(width).second.constant()) return std::nullopt;
-    multiples.push_back(stride.term());
-  }
-  return multiples;
-}
-
-/// Without those that follow from another.
-Terms fewest(const Terms& multiples) {
-  Terms kept;
-  for (const Term& size : multiples) {
-    const auto is_factor = [&](const Term& other) {
-      return other != size && Polynomial(size).is_multiple_of(other) && !Polynomial(other).is_multiple_of(size);
-    };
-    if (std::ranges::none_of(multiples, is_factor) && !contains(kept, (Polynomial() - size).term()))
-      add_once(kept, size);
-  }
-  return kept;
-}
-
-VectorPlan plan_for_width(const Fusion& fusion, Terms accesses, int width, bool allows_ragged) {
-  const Term& column = fusion.columns.back();
+VectorPlan plan_for_width(const Term& column, Terms accesses, int width, bool allows_ragged) {
   const auto start_of = [&](const Term& access) { return Polynomial(unguarded_offset(access, column)) - column; };
   const auto is_in_phase = [&](const Term& access) {
     return !is_guarded(access, column) && (start_of(access) - start_of(accesses.back())).is_multiple_of(width);
   };
   const bool is_whole = Polynomial(column.extent()).is_multiple_of(width);
-  if (allows_ragged && fusion.columns.size() == 1 && std::ranges::all_of(accesses, is_in_phase)) {
+  if (allows_ragged && std::ranges::all_of(accesses, is_in_phase)) {
     const Polynomial start = start_of(accesses.back());
     const bool is_aligned = start.is_multiple_of(width);
     return {
@@ -79,8 +52,23 @@ VectorPlan plan_for_width(const Fusion& fusion, Terms accesses, int width, bool 
     append(*multiples, *own);
   }
   if (plan.accesses.empty()) return {};
-  plan.multiples = fewest(*multiples);
+  plan.multiples = fewest_multiples(*multiples);
   return plan;
+}
+
+VectorPlan plan_along(const Fusion& fusion, const Term& index, int most, bool allows_ragged) {
+  Terms accesses = fusion.accesses();
+  std::erase_if(accesses, [&](const Term& access) { return !is_contiguous(access, index); });
+  if (accesses.empty()) return {};
+  const Terms streamed = streamed_accesses(fusion);
+  int widest = 1;
+  for (const Term& access : accesses) {
+    if (contains(streamed, access) || streamed.empty()) widest = std::max(widest, size_of(access->type));
+  }
+  for (int width = std::min(kVectorBytes / widest, most); width > 1; width /= 2) {
+    if (VectorPlan plan = plan_for_width(index, accesses, width, allows_ragged); plan.width > 1) return plan;
+  }
+  return {};
 }
 
 }  // namespace
@@ -192,60 +180,34 @@ Fusion with_guarded_reads(Fusion fusion) {
   return fusion;
 }
 
+std::optional<Terms> multiples_for(const Polynomial& offset, int width) {
+  Terms multiples;
+  for (const auto& [indices, stride] : strides_in(offset)) {
+    if (stride.is_multiple_of(width)) continue;
+    if (stride.divided_by(width).second.constant()) return std::nullopt;
+    multiples.push_back(stride.term());
+  }
+  return multiples;
+}
+
+Terms fewest_multiples(const Terms& multiples) {
+  Terms kept;
+  for (const Term& size : multiples) {
+    const auto is_factor = [&](const Term& other) {
+      return other != size && Polynomial(size).is_multiple_of(other) && !Polynomial(other).is_multiple_of(size);
+    };
+    if (std::ranges::none_of(multiples, is_factor) && !contains(kept, (Polynomial() - size).term()))
+      add_once(kept, size);
+  }
+  return kept;
+}
+
 VectorPlan plan_vectors(const Fusion& fusion, bool allows_ragged) {
-  Terms accesses = fusion.accesses();
-  std::erase_if(accesses, [&](const Term& access) { return !is_contiguous(access, fusion.columns.back()); });
-  if (accesses.empty()) return {};
-  const Terms streamed = streamed_accesses(fusion);
-  int widest = 1;
-  for (const Term& access : accesses) {
-    if (contains(streamed, access) || streamed.empty()) widest = std::max(widest, size_of(access->type));
-  }
-  for (int width = std::min(kVectorBytes / widest, 8); width > 1; width /= 2) {
-    if (VectorPlan plan = plan_for_width(fusion, accesses, width, allows_ragged); plan.width > 1) return plan;
-  }
-  return {};
+  return plan_along(fusion, fusion.columns.back(), 8, allows_ragged && fusion.columns.size() == 1);
 }
 
-std::pair<Term, Term> window_place_of(const Term& read, const Fusion& fusion) {
-  Terms unrolled;
-  for (const Term& reduction : parts_of(fusion.terms(), Operation::reduction)) append(unrolled, indices_of(reduction));
-  std::erase_if(unrolled, [](const Term& index) { return !index.extent().whole_constant() || index->span.high >= 32; });
-  const Polynomial offset = read[0];
-  Polynomial place;
-  for (const auto& [monomial, coefficient] : offset.summands()) {
-    if (monomial.empty() || (monomial.size() == 1 && contains(unrolled, monomial[0]))) place.add(monomial, coefficient);
-  }
-  return {(offset - place).term(), place.term()};
-}
-
-VectorPlan plan_window_vectors(const Fusion& fusion, const std::function<Term(const std::string&)>& elements_in) {
-  const Term& column = fusion.columns.back();
-  int widest = 2;
-  for (const TensorWrite& write : fusion.writes) widest = std::max(widest, size_of(write.type));
-  VectorPlan plan{kVectorBytes / widest};
-  const auto is_aligned = [&](const std::vector<Polynomial>& offsets) {
-    Terms all;
-    for (const Polynomial& offset : offsets) {
-      const std::optional<Terms> multiples = multiples_for(offset, plan.width);
-      if (!multiples) return false;
-      append(all, *multiples);
-    }
-    append(plan.multiples, all);
-    return true;
-  };
-  for (const TensorWrite& write : fusion.writes) {
-    if (stride_of(write.offset, column) != Term(1) || !is_aligned({column.extent(), Polynomial(write.offset) - column}))
-      return {};
-  }
-  for (const Term& read : parts_of(fusion.terms(), Operation::subscript)) {
-    const std::int64_t stride = stride_of(read[0], column).value_or(0).whole_constant().value_or(0);
-    if (stride < 1 || stride > 2 || !parts_of({read[0]}, Operation::subscript).empty()) continue;
-    const Polynomial start = Polynomial(window_place_of(read, fusion).first) - stride * column;
-    if (is_aligned({start, elements_in(read->name)})) plan.accesses.push_back(read);
-  }
-  plan.multiples = fewest(plan.multiples);
-  return plan.accesses.empty() ? VectorPlan() : plan;
+VectorPlan plan_vectors_across_rows(const Fusion& fusion, int most) {
+  return plan_along(fusion, fusion.rows.back(), most, false);
 }
 
 }  // namespace hone

@@ -40,6 +40,14 @@ Interior interior_of(const Fusion& fusion, const Terms& indices);
 /// `condition ? offset : 0` instead, which a whole vector can be.
 Fusion with_guarded_reads(Fusion fusion);
 
+inline constexpr int kVectorBytes = 16;
+
+/// The sizes that must be multiples of `width` for `offset` to be one at all indices. Nothing if it cannot be.
+std::optional<Terms> multiples_for(const Polynomial& offset, int width);
+
+/// Without those that follow from another.
+Terms fewest_multiples(const Terms& multiples);
+
 /// What a thread can move as vectors along the last column index.
 struct VectorPlan {
   int width = 1;
@@ -53,11 +61,7 @@ struct VectorPlan {
 
 VectorPlan plan_vectors(const Fusion& fusion, bool allows_ragged);
 
-/// The offset of a read in a window, as a start and the places on from there that unrolling makes constant.
-std::pair<Term, Term> window_place_of(const Term& read, const Fusion& fusion);
-
-/// The same plan for a thread whose windows overlap, and which takes each element from the aligned vector that holds it.
-/// Its accesses are reads. `elements_in` gives the size of a tensor.
-VectorPlan plan_window_vectors(const Fusion& fusion, const std::function<Term(const std::string&)>& elements_in);
+/// The same along the last row index, with at most so many elements to a vector.
+VectorPlan plan_vectors_across_rows(const Fusion& fusion, int most);
 
 }  // namespace hone

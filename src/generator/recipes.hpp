@@ -4,6 +4,9 @@
 
 namespace hone {
 
+/// How well a schedule suits a fusion.
+enum class Fit { none, possible, good };
+
 /// One way to cut and schedule a formula. Those that come to the same kernel as an earlier one are dropped.
 struct Recipe {
   std::string name;
@@ -16,9 +19,12 @@ struct Recipe {
   bool splits = false;
   /// It sums exponentials in the pass that finds their maximum.
   bool runs_exps = false;
+  /// Reductions along like rows share a fusion, even if that saves no read.
+  bool joins_unrelated = false;
   bool sums_down_columns = false;
   bool has_clusters = false;
-  bool has_strips = false;
+  /// Element-wise work goes in strips where they fit so well.
+  std::optional<Fit> strips_from = Fit::good;
   bool has_tiles = false;
   bool has_buffers = false;
   bool packs_products = true;

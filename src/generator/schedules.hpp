@@ -3,13 +3,16 @@
 #pragma once
 
 #include "generator/kernel_file.hpp"
+#include "generator/recipes.hpp"
 
 namespace hone {
 
 /// Element-wise work in 16-byte vectors.
 void write_cuda_vectors(KernelFile& file, const Fusion& fusion);
 
-/// A thread goes down a short strip of elements, whose windows overlap in its registers. It needs two indices.
+/// A thread goes down a short strip of elements, whose windows overlap in its registers. It also suits reads that skip or
+/// repeat elements.
+Fit fit_of_strips(const KernelFile& file, const Fusion& fusion);
 void write_cuda_strips(KernelFile& file, const Fusion& fusion);
 
 /// Transposed reads pass through shared memory.

@@ -34,6 +34,11 @@ void write_elements(CodeBlock& block, const std::vector<TensorWrite>& writes) {
   for (const std::string& line : lines) block.line("{}", line);
 }
 
+void nest_lanes(CodeBlock& outer, CodeBlock& lanes, const Term& lane, const std::string& width) {
+  outer.line("#pragma unroll");
+  outer.nest(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", lanes.code(lane), width), lanes);
+}
+
 void declare_result(CodeBlock& block, const RowReduction& reduction, const std::string& state) {
   const bool gives_position = find_named(reducers(), reduction.reducer)->gives_position;
   block.declare(reduction.result, gives_position ? state + ".position" : state);

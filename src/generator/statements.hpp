@@ -12,6 +12,9 @@ void define_indices(CodeBlock& block, const Terms& indices, const Term& flat, co
 /// `tensor[offset] = value;` for each. All values are computed before the first is stored.
 void write_elements(CodeBlock& block, const std::vector<TensorWrite>& writes);
 
+/// Adds a block as the body of an unrolled loop over the lanes of a vector, for CUDA.
+void nest_lanes(CodeBlock& outer, CodeBlock& lanes, const Term& lane, const std::string& width);
+
 /// Declares the result of a reduction, whose running state is called `state`.
 void declare_result(CodeBlock& block, const RowReduction& reduction, const std::string& state);
 

@@ -38,15 +38,17 @@ Finding compare_outputs(Oracle& oracle, const Case& set, const Buffers& outputs,
   return {.errors = errors};
 }
 
-/// Tries rounds of perturbed inputs for as long as they explain wrong elements, and a while longer if few are left.
+/// Tries rounds of perturbed inputs for as long as they explain wrong elements, and longer if those are few or close.
 Finding allow_for_steps(Oracle& oracle, Case& set, const Buffers& outputs, std::uint8_t poison, Finding finding) {
   const auto may_be_a_step = [&](int idle_rounds) {
     const std::optional<Mismatch>& wrong = finding.mismatch;
     if (!wrong || !is_finite(wrong->got - wrong->expected)) return false;
     // One step can move a whole row, as a softmax's does.
-    return idle_rounds < (wrong->wrong_count <= std::max<std::uint64_t>(16, wrong->element_count / 1000) ? 8 : 2);
+    const bool are_few = wrong->wrong_count <= std::max<std::uint64_t>(16, wrong->element_count / 1000);
+    const bool is_near = finding.errors.value().of_allowed < 16;
+    return idle_rounds < (are_few || is_near ? 8 : 2);
   };
-  for (int idle_rounds = 0; may_be_a_step(idle_rounds) && oracle.add_step_round(set);) {
+  for (int idle_rounds = 0; may_be_a_step(idle_rounds) && oracle.add_step_round(set, idle_rounds);) {
     const Mismatch before = finding.mismatch.value();
     finding = compare_outputs(oracle, set, outputs, poison);
     const bool is_idle = finding.mismatch && finding.mismatch->output == before.output &&

@@ -169,14 +169,14 @@ bool Oracle::derive_terms(Case& set) {
   return true;
 }
 
-bool Oracle::add_step_round(Case& set) {
+bool Oracle::add_step_round(Case& set, int idle_rounds) {
   constexpr int kMostRounds = 24;
   if (set.terms != Case::Terms::full || set.dropped || set.step_rounds >= kMostRounds ||
       coarsest_roundoff(set.inputs) == 0)
     return false;
   on_the_clock(set, [&] {
     try {
-      hone::add_step_round(reference_.value(), set);
+      hone::add_step_round(reference_.value(), set, idle_rounds);
     } catch (const BadInput&) {
       // The perturbed inputs have left the task's domain.
       set.step_rounds = kMostRounds;

@@ -42,7 +42,7 @@ class Oracle {
 
   /// Each makes the case's allowed errors more nearly complete, and returns false if it could add nothing.
   bool derive_terms(Case& set);
-  bool add_step_round(Case& set);
+  bool add_step_round(Case& set, int idle_rounds);
 
   /// What the task's `check` says about outputs on the device under test: "" if they are right.
   std::string objection(Case& set, const Buffers& outputs);

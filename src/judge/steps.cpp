@@ -22,22 +22,21 @@ double share_to_move(const Reference& reference, const Case& set) {
 
 /// Every fourth round moves all values the same way, which finds most steps at once. Ties must stay ties, so among
 /// them the move is a function of the value alone, and the same for all inputs.
-Perturbation perturbation_in(const Case& set, double share, const std::string& input) {
+Perturbation perturbation_in(const Case& set, double share, int round, const std::string& input) {
   const bool keeps_ties = set.pattern() == Pattern::ties;
-  const std::uint64_t seed = derive_seed(set.seed, fmt::format("step {} {}", set.step_rounds, keeps_ties ? "" : input));
-  if (set.step_rounds % 4 == 0) return {.common = seed % 2 == 0 ? share : -share};
+  const std::uint64_t seed = derive_seed(set.seed, fmt::format("step {} {}", round, keeps_ties ? "" : input));
+  if (round % 4 == 0) return {.common = seed % 2 == 0 ? share : -share};
   return {.by_value = share, .by_place = keeps_ties ? 0 : share / 2, .seed = seed};
 }
 
-Variation variation_of(const Reference& reference, const Case& set, bool reversed) {
+Variation variation_of(const Reference& reference, const Case& set, double share, int round, bool reversed = false) {
   const Task& task = reference.task();
   const Scope scope = task.scope_at(set.shape, set.scalars);
-  const double share = share_to_move(reference, set);
   const auto directed = [&](const Perturbation& forward) { return reversed ? forward.reversed() : forward; };
   Variation variation;
   for (const Buffer& input : set.inputs) {
     if (!is_floating(input.type)) continue;
-    Perturbation perturbation = perturbation_in(set, share, input.name);
+    Perturbation perturbation = perturbation_in(set, share, round, input.name);
     perturbation.type = input.type == Type::f64 ? Type::f64 : Type::f32;
     const InputRule* rule = rule_at(task.input_rules, input.name, set.shape);
     double ordinary = 1;
@@ -46,7 +45,7 @@ Variation variation_of(const Reference& reference, const Case& set, bool reverse
       ordinary = std::min(ordinary, survey.peak);
     }
     if (set.pattern() != Pattern::ties)
-      perturbation.least = roundings_in_sum(0) * summing_roundoff(task) * ordinary / share;
+      perturbation.least = roundings_in_sum(0) * summing_roundoff(task) * ordinary / share_to_move(reference, set);
     if (rule != nullptr && rule->kind == InputRule::Kind::uniform) {
       const Domain domain = domain_of(*rule, input.type, scope);
       perturbation.low = domain.low;
@@ -58,7 +57,7 @@ Variation variation_of(const Reference& reference, const Case& set, bool reverse
   if (set.pattern() != Pattern::ties || (task.kernel_reference && !task.kernel_reference->definitions.empty()))
     return variation;
   for (const std::string& name : free_scalars(task)) {
-    Perturbation perturbation = directed(perturbation_in(set, share, name));
+    Perturbation perturbation = directed(perturbation_in(set, share, round, name));
     perturbation.type = find_named(task.arguments, name)->type;
     variation.scalars[name] = perturbation(to_real(scope.at(name)));
   }
@@ -75,24 +74,23 @@ bool samples_rounding(const Reference& reference, const Case& set) {
          std::ranges::count(set.inputs, Type::f64, &Buffer::type) == 0;
 }
 
-}  // namespace
+/// The next run overwrites the outputs of the last.
+Buffers copies_of(DeviceSession& session, const Buffers& outputs) {
+  Buffers copies;
+  for (const Buffer& output : outputs)
+    convert(session.device(), output,
+            copies.emplace_back(session.private_arena().allocate(output.name, output.type, output.count)));
+  return copies;
+}
 
-void add_step_round(Reference& reference, Case& set) {
+void add_steps(Reference& reference, Case& set) {
   DeviceSession& session = reference.judged();
-  std::vector<Variation> variations = {variation_of(reference, set, false), variation_of(reference, set, true)};
-  const bool has_f32_run = samples_rounding(reference, set);
-  if (has_f32_run) variations.emplace_back(variations.front()).narrow = true;
-  Reference::Runs runs(reference, set, variations);
-  const auto kept = [&](const Buffers& outputs) {
-    Buffers copies;
-    for (const Buffer& output : outputs)
-      convert(session.device(), output,
-              copies.emplace_back(session.private_arena().allocate(output.name, output.type, output.count)));
-    return copies;
-  };
-  const Buffers ups = kept(runs.next());
-  const Buffers downs = has_f32_run ? kept(runs.next()) : runs.next();
-  const Buffers rounded_ups = has_f32_run ? runs.next() : Buffers();
+  const double share = share_to_move(reference, set);
+  Reference::Runs runs(reference, set,
+                       {variation_of(reference, set, share, set.step_rounds),
+                        variation_of(reference, set, share, set.step_rounds, true)});
+  const Buffers ups = copies_of(session, runs.next());
+  const Buffers downs = runs.next();
   // Neighbours in a constant row are alike, so their sensitivities say no more than one of them does.
   const double slope_share = set.distribution->is_hard() ? 1.0 / 8 : 0;
   for (std::size_t i = 0; i < set.answers.size(); ++i) {
@@ -101,11 +99,38 @@ void add_step_round(Reference& reference, Case& set) {
                              : !set.is_wide                   ? 4
                              : reference.task().tolerance     ? 1
                                                               : 0;
-    const Elements rounded_up = has_f32_run && is_floating(answer.margin.type) ? rounded_ups[i].elements() : Elements{};
-    session.device().sweep(
-        AddSteps{answer.bounds(), ups[i].elements(), downs[i].elements(), threshold, slope_share, rounded_up},
-        answer.truth.count);
+    session.device().sweep(AddSteps{answer.bounds(), ups[i].elements(), downs[i].elements(), threshold, slope_share},
+                           answer.truth.count);
   }
+}
+
+/// The inputs move by about the square root of the roundoff. Values in between then round anew, and the candidates at a
+/// function's flat minimum change places. Few samples show that, so an integer gets many once steps explain no more.
+void add_rounding_samples(Reference& reference, Case& set, int idle_rounds) {
+  constexpr int kMost = 32;
+  DeviceSession& session = reference.judged();
+  const bool are_real = std::ranges::all_of(set.answers, [](const Answer& one) { return is_floating(one.margin.type); });
+  const auto affordable = static_cast<int>((1 << 25) / (std::ranges::max(set.inputs, {}, &Buffer::count).count + 1));
+  const int count = 1 + std::min({are_real ? idle_rounds : 4 * idle_rounds * idle_rounds, affordable, kMost - 1});
+  for (int sample = 0; sample < count; ++sample) {
+    const double share = 0x1p-10 / (1 << sample % 3);
+    std::vector<Variation> pair(2, variation_of(reference, set, share, set.step_rounds * (kMost + 1) + sample));
+    pair.back().narrow = true;
+    Reference::Runs runs(reference, set, pair);
+    const Buffers exact = copies_of(session, runs.next());
+    const Buffers rounded = runs.next();
+    for (std::size_t i = 0; i < set.answers.size(); ++i) {
+      session.device().sweep(AddRoundingSample{set.answers[i].bounds(), exact[i].elements(), rounded[i].elements()},
+                             exact[i].count);
+    }
+  }
+}
+
+}  // namespace
+
+void add_step_round(Reference& reference, Case& set, int idle_rounds) {
+  add_steps(reference, set);
+  if (samples_rounding(reference, set)) add_rounding_samples(reference, set, idle_rounds);
 }
 
 }  // namespace hone

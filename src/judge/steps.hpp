@@ -7,7 +7,7 @@
 namespace hone {
 
 /// Widens the case's allowed errors by the steps that one more pair of opposite perturbations crosses. Its terms must
-/// have been derived.
-void add_step_round(Reference& reference, Case& set);
+/// have been derived. `idle_rounds` have lately explained little.
+void add_step_round(Reference& reference, Case& set, int idle_rounds);
 
 }  // namespace hone

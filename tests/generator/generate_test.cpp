@@ -83,6 +83,37 @@ TEST_F(Generating, UnequalPiecesAreReadAsVectorsInOnePass) {
   EXPECT_THAT(source, Not(HasSubstr("clamp_index")));
 }
 
+TEST_F(Generating, ANormWhoseRowsAreThenMovedIsOneLaunch) {
+  const std::string source = cuda_kernel(task_with(
+      kMatrix, "n[r < rows, c < cols] = x[r, c] - mean(k: x[r, k])\ny[r, c] = n[(r + 3) % rows, c]"));
+  EXPECT_EQ(launches_in(source), 1) << source;
+  EXPECT_EQ(source.find("&x["), source.rfind("&x[")) << source;
+}
+
+TEST_F(Generating, ReadsThatSkipRepeatOrLeaveTheirRowComeFromVectors) {
+  for (const auto& [formula, read] : {std::pair("x[r, i64(c * 0.5)]", "from_vector<(WIDTH + 1) / 2>"),
+                                      std::pair("x[r, cols - 1 - c]", "from_vector<WIDTH>"),
+                                      std::pair("2 * c < cols ? x[r, 2 * c] : 0", "from_row<WIDTH>"),
+                                      std::pair("sum(k < 3: c >= k ? x[r, c - k] : 0)", "from_row<WIDTH>")}) {
+    const std::string source = cuda_kernel(task_with(kMatrix, fmt::format("y[r, c] = {}", formula)), "fused.cu");
+    EXPECT_THAT(source, HasSubstr(read));
+  }
+}
+
+TEST_F(Generating, ASumDownTheColumnsTakesVectorsOnlyWhereTheTargetIsAligned) {
+  const auto kernel_at = [&](const std::string& cols) {
+    return cuda_kernel(task_with(R"("out f32 y[cols]")", "y[c] = sum(r: x[r, c])", "rows = 64\ncols = " + cols));
+  };
+  EXPECT_THAT(kernel_at("4096"), HasSubstr("make_rows<WIDTH"));
+  EXPECT_THAT(kernel_at("4094"), HasSubstr("make_row<1"));
+}
+
+TEST_F(Generating, TheTargetsInnerSizesAreConstantsButItsRowsAreNot) {
+  const std::string source = cuda_kernel(task_with(kMatrix, "y[r, c] = x[r, c] * w[c]", "rows = 4096\ncols = 768"));
+  EXPECT_THAT(source, HasSubstr("define KNOWN_SIZES = cols == 768\n"));
+  EXPECT_THAT(source, HasSubstr("if (KNOWN_SIZES) cols = 768;"));
+}
+
 TEST_F(Generating, AWholeTensorsVarianceIsFoundInOnePassOverItsChunks) {
   const std::string source =
       cuda_kernel(task_with(R"("out f32 y[1]")", "m = mean(r, c: x[r, c])\ny = mean(r, c: square(x[r, c] - m))"));

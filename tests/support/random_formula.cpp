@@ -81,7 +81,8 @@ class FormulaDrawer {
       return with_subscripts(tensor.name, subscripts);
     };
     if (index == "b" && contains(indices, 'a') && one_in(4)) return as("labels[a]");
-    if (one_in(3)) return fmt::format("({} >= 2 ? {} : 0.5)", index, as("@ - 2"));
+    if (one_in(4)) return fmt::format("({} >= 2 ? {} : 0.5)", index, as("@ - 2"));
+    if (one_in(5)) return fmt::format("(2 * {0} < n{0} ? {1} : 0.5)", index, as("2 * @"));
     if (!one_in(3)) return as(random_.pick(Strings{"n@ - 1 - @", "@ / 2", "min(@ + 1, n@ - 1)", "(@ + 3) % n@"}));
     const std::string first = as("@ + n@ / 2");
     return fmt::format("({0} < n{0} - n{0} / 2 ? {1} : -{2})", index, first, as("@ - (n@ - n@ / 2)"));
@@ -153,7 +154,7 @@ class FormulaDrawer {
         return assign(indices,
                       fmt::format("sum(k {} {}: {})", random_.pick(Strings{"<=", "<", ">=", ">"}), along, at("k")));
       case 5:
-        // At GELU's flat minimum, rounding alone decides which element is the least.
+        // Behind GELU's flat minimum, the judge would take hundreds of further runs of the reference.
         if (find_named(tensors_, "place") != nullptr || formula_.find("gelu") != std::string::npos) return;
         return assign(kept, fmt::format("{}({}: {})", one_in(2) ? "argmax" : "argmin", bounds, operand(indices, true)),
                       "place");

@@ -192,19 +192,31 @@ struct AddSteps {
   double threshold;
   /// This share of the part that does cancel is allowed too. It mends a sensitivity that a few runs put too low.
   double slope_share = 0;
-  /// If it has data, it is `up` in f32: one more sample of the reference's own error, which a single one can put too low.
-  Elements rounded_up = {};
 
   void operator()(Bits i, Tally& /*tally*/) const {
     if (bounds.is_exempt(i)) return;
-    if (rounded_up.data != nullptr)
-      bounds.derive(i, larger(bounds.derived(i), 2 * finite_distance(rounded_up.get(i), up.get(i))));
     const double truth = bounds.truth.get(i);
     const double step = is_floating(bounds.margin.type)
                             ? larger(1.5 * finite_distance(up.get(i) - truth, truth - down.get(i)),
                                      slope_share * finite_distance(up.get(i), down.get(i)))
                             : larger(finite_distance(up.get(i), truth), finite_distance(down.get(i), truth));
     if (step > larger(bounds.derived(i), threshold * bounds.allowed(i))) bounds.derive(i, step);
+  }
+};
+
+/// Allows for one more sample of the reference's own error: how its runs in f32 and in f64 differ on nearby inputs.
+struct AddRoundingSample {
+  static constexpr bool kTallies = false;
+
+  Bounds bounds;
+  Elements exact;
+  Elements rounded;
+
+  void operator()(Bits i, Tally& /*tally*/) const {
+    // The reference's functions are good to half an ulp, and those of a GPU to between two and four.
+    const double weight = is_floating(bounds.margin.type) ? 8 : 1;
+    if (!bounds.is_exempt(i))
+      bounds.derive(i, larger(bounds.derived(i), weight * finite_distance(rounded.get(i), exact.get(i))));
   }
 };
 
