@@ -69,6 +69,10 @@ class Kernel:
             return lambda: _answer(*operators.watch(run))
         return lambda: _answer(run(), [])
 
+    def free_caches(self) -> None:
+        if "torch" in sys.modules:
+            sys.modules["torch"].cuda.empty_cache()
+
     def plan(self, signature: Signature, tensors: Values) -> tuple[Callable[[], Any], list[Argument]]:
         """The steps as one function, which returns what the last does, and the outputs that it must return."""
         scalars = {argument.name: argument.value for argument in signature.arguments if argument.shape is None}

@@ -91,6 +91,9 @@ class Module {
   virtual double run(std::vector<Action>& actions, Clocking clocking) = 0;
 
   virtual Traces traces() { return {}; }
+
+  /// Gives back the memory that its last results and its library's allocator hold. It must then be bound again.
+  virtual void free_caches() {}
 };
 
 /// A worker's side of a device.

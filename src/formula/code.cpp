@@ -116,7 +116,7 @@ std::string CodeBlock::tensor(const std::string& name) {
 
 CodeBlock& CodeBlock::home_of(const Term& term) {
   const auto is_own = [&](const std::string& name) { return variables_.contains(name); };
-  return outer_ == nullptr || std::ranges::any_of(term->variables, is_own) ? *this : outer_->home_of(term);
+  return outer_ == nullptr || is_guarded || std::ranges::any_of(term->variables, is_own) ? *this : outer_->home_of(term);
 }
 
 CodeBlock::Text CodeBlock::named(const Term& term) {

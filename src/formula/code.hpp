@@ -51,6 +51,9 @@ class CodeBlock {
   /// A block inside this one, to be added with `nest` when it is complete.
   CodeBlock inner();
 
+  /// Nothing is moved out of such a block, since its reads may be valid only under its condition.
+  bool is_guarded = false;
+
   /// A name for a local variable of this block.
   std::string claim(const std::string& stem);
 

@@ -69,6 +69,11 @@ std::vector<Assignment> scan_in_parts(const Assignment& whole) {
   return {local, totals, {whole.name, whole.type, whole.indices, result}};
 }
 
+std::string in_any_order(const std::string& result, const std::string& reducer, const Term& value, const std::string& place) {
+  const bool rounds = reducer == "sum" && value->kind == ValueKind::real;
+  return rounds ? fmt::format("math::in_any_order({}, {})", result, place) : result;
+}
+
 class ReferenceWriter {
  public:
   ReferenceWriter(const Formula& formula, const TaskInterface& task) : task_(task), extents_(formula.extents) {
@@ -92,7 +97,7 @@ class ReferenceWriter {
     const Term offset = offset_of(assignment.indices, extents_of(assignment.indices));
     body.share({value});
     assignment.scan ? write_scan(body, assignment, offset, value)
-                    : write_store(body, assignment, offset, body.code(value));
+                    : write_store(body, assignment, offset, in_any_order(body.code(value), value.is(Operation::reduction) ? value->name : "", value, "0"));
     for (const std::string& name : context_.used) parameters.push_back(parameter(name));
     functions_ += fmt::format("\n// hone: each {}\nvoid hone_assign_{}({}) {{\n{}}}\n",
                               each.empty() ? "hone_only < 1" : join(each), ++count_, join(parameters), body.text());
@@ -131,7 +136,7 @@ class ReferenceWriter {
     const std::string header = block.loop_over(step, body);
     body.define(index, assignment.scan->is_reversed ? index.extent() - 1 - step : step);
     body.accumulate(assignment.scan->reducer, running, value, step);
-    write_store(body, assignment, offset, running);
+    write_store(body, assignment, offset, in_any_order(running, assignment.scan->reducer, value, body.code(step)));
     block.nest(header, body);
   }
 

@@ -27,6 +27,15 @@ inline real rounded(double x, int fraction_bits, int min_exponent, double larges
   return fabs(nearest) > largest ? copysign(saturates ? largest : double{INFINITY}, x) : nearest;
 }
 
+/// A sum in f32, as another order of its terms may round it: every other one that has used its last bits moves by an ulp.
+/// A later difference may cancel exactly in the reference's order alone, which would hide how it magnifies rounding.
+inline real in_any_order(real sum, long place) {
+  if (sizeof(real) > sizeof(float) || !(fabs(sum) < 0x1p127)) return sum;
+  int exponent = 0;
+  const auto digits = static_cast<long>(ldexp(frexp(sum, &exponent), 24));
+  return digits % 256 != 0 && (digits / 2 + place) % 2 != 0 ? ldexp(static_cast<real>(digits ^ 1), exponent - 24) : sum;
+}
+
 template <class Value, class Position>
 struct Extreme {
   Value value;

@@ -88,7 +88,7 @@ std::optional<TeamPlan> plan_rows_in_lanes(KernelFile& file, const Fusion& fusio
   const VectorPlan vectors = plan_vectors_across_rows(fusion, std::ranges::all_of(fusion.reductions, is_plain) ? 8 : 4);
   const auto fits = [&](const Term& size) { return std::fmod(file.at_target(size), vectors.width) == 0; };
   const auto runs_exps = [](const RowReduction& one) { return one.exp_sum.has_value(); };
-  if (!file.is_tuned || vectors.width == 1 || !std::ranges::all_of(vectors.multiples, fits) || fusion.scan ||
+  if (!file.is_tuned || vectors.width == 1 || !std::ranges::all_of(vectors.multiples, fits) || fusion.scan || fusion.team ||
       std::ranges::any_of(fusion.reductions, runs_exps))
     return std::nullopt;
   return TeamPlan{.vectors = vectors, .has_rows_in_lanes = true, .width = width_macro(file, vectors.width, vectors.multiples)};

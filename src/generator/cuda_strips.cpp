@@ -131,6 +131,7 @@ class StripWriter {
       conditions.push_back(body.code(least) + " >= 0");
     }
     CodeBlock inside = body.inner();
+    inside.is_guarded = true;
     write_strip(inside, interior_.fusion, interior_vectors_);
     inside.line("return;");
     body.nest(fmt::format("if ({})", join(conditions, " && ")), inside);

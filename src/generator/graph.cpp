@@ -52,12 +52,19 @@ bool is_centred(const Assignment& source, const std::vector<Assignment>& assignm
   return is_reduced && is_minuend && !source.scan && source.value->kind == ValueKind::real;
 }
 
-/// A compiler would fuse a product with the subtraction, and so not round it there. It cannot once 0 has been added.
+/// A compiler may fuse a product with a sum in one pass and not in another. It cannot once 0 has been added.
 void round_centred_products(std::vector<Assignment>& assignments) {
-  for (Assignment& source : assignments) {
-    const bool is_product = source.value.is(Operation::multiply) || source.value.is(Operation::divide);
-    if (is_product && is_centred(source, assignments))
-      source.value = operate(Operation::add, {source.value, real_constant(0)});
+  const std::vector<Assignment> original = assignments;
+  std::vector<Assignment> rounded;
+  for (std::size_t left = assignments.size(); left > 0; --left) {
+    Assignment& source = assignments[left - 1];
+    if (source.scan || source.value.is(Operation::reduction)) continue;
+    if (!is_centred(source, original) && reads_of(source.name, rounded).empty()) continue;
+    source.value = rewritten(source.value, [](const Term& part) {
+      const bool is_product = part->kind == ValueKind::real && (part.is(Operation::multiply) || part.is(Operation::divide));
+      return is_product && part->varies ? operate(Operation::add, {part, real_constant(0)}) : part;
+    });
+    rounded.push_back(source);
   }
 }
 

@@ -102,7 +102,8 @@ CaseRef Oracle::case_at(const Shape& shape, const Distribution& distribution, in
   double kept_bytes = 0;
   for (const auto& [key, kept] : cases_) kept_bytes += kept->bytes();
   if (kept_bytes > static_cast<double>(session_.info().memory_bytes) / 3) cases_.clear();
-  make_room(bytes_needed(shape, 1));
+  // The buffers of runs at one shape serve all its cases.
+  make_room(bytes_needed(shape, 1) - (std::exchange(last_shape_, shape) == shape ? bytes_needed(shape, 0) : 0));
 
   auto set = std::make_shared<Case>(Case{.shape = shape, .distribution = &distribution, .seed = seed});
   // Two other settings in all, as a kernel may need a build for each.
@@ -279,7 +280,9 @@ bool Oracle::is_wide_at(const Shape& shape) const {
   if (!reference_ || !reference_->widens()) return false;
   const bool needs_f64 =
       reference_->is_portable() && std::ranges::count(task_->tensors(), Type::f64, &Argument::type) > 0;
-  return needs_f64 || bytes_needed(shape, 2, true) < 0.8 * static_cast<double>(session_.info().memory_bytes);
+  // Beside a reference in Python, such kernels as its baselines hold results of their own.
+  const double share = reference_->is_python() ? 0.6 : 0.8;
+  return needs_f64 || bytes_needed(shape, 2, true) < share * static_cast<double>(session_.info().memory_bytes);
 }
 
 double Oracle::bytes_needed(const Shape& shape, int cases) const {

@@ -86,6 +86,7 @@ class Oracle {
   DeviceSession& session_;
   std::function<DeviceSession&()> host_;
   Shape first_shape_;
+  Shape last_shape_;
   std::optional<Reference> reference_;
   std::optional<Trusted> generate_;
   std::optional<Trusted> check_;

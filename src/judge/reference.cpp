@@ -45,8 +45,14 @@ Type Reference::type_of(const Argument& tensor, bool wide) const {
 double Reference::workspace_bytes(const Shape& shape, bool wide) const {
   const Scope scope = task_->scope_at(shape);
   double bytes = 0;
-  for (const Argument& tensor : task_->tensors())
-    bytes += element_count(tensor, scope) * size_of(type_of(tensor, wide));
+  double largest = 0;
+  for (const Argument& tensor : task_->tensors()) {
+    const double own = element_count(tensor, scope) * size_of(type_of(tensor, wide));
+    largest = std::max(largest, own);
+    bytes += own;
+  }
+  // Python makes its results anew, and at least one value on the way.
+  if (is_python()) bytes += 2 * largest;
   if (task_->portable_reference) {
     for (const Argument& scratch : task_->portable_reference->file.scratch) bytes += byte_count(scratch, scope);
   }

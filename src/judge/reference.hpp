@@ -33,6 +33,7 @@ class Reference {
   DeviceSession& session() const { return main_.session(); }
   DeviceSession& judged() const { return judged_; }
   bool is_portable() const { return in_f32_.has_value(); }
+  bool is_python() const { return !is_portable() && task_->kernel_reference->language == Language::python; }
   bool accepts(const Shape& shape, const Scope& scalars = {}) const { return main_.accepts(shape, scalars); }
 
   /// Whether it can run in f64: a portable one can, and most in Python.

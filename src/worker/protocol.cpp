@@ -18,7 +18,7 @@ HONE_JSON_STRUCT(ChildConfig, backend, driver, device_index, uses_gpu, will_time
 HONE_JSON_STRUCT(Share, id, size, writable);
 HONE_JSON_STRUCT(Region, name, share, offset, size, stride);
 HONE_JSON_STRUCT(WorkRequest, forget, map, module, load, regions, signature, actions, repeats, clocking, delays_inputs,
-                 starts_deferred);
+                 starts_deferred, frees_caches);
 HONE_JSON_STRUCT(Remote, address, handle);
 HONE_JSON_STRUCT(Returned, buffer, repeat, from);
 HONE_JSON_STRUCT(Traces, returned, ran);

@@ -72,6 +72,8 @@ struct WorkRequest {
   bool delays_inputs = false;
   /// See `Runner::start_deferred`.
   bool starts_deferred = false;
+  /// See `Module::free_caches`.
+  bool frees_caches = false;
 };
 
 /// Answers a configuration, a request, or a build job that met a fault of the machine.

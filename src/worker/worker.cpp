@@ -86,8 +86,8 @@ std::shared_ptr<void> Worker::hold_if_starting() {
 }
 
 void Worker::tidy() {
-  const WorkRequest request{.forget = take_expired()};
-  if (alive() && !request.forget.empty()) exchange(request, {}, kLeastTimeToPrepare);
+  const WorkRequest request{.forget = take_expired(), .frees_caches = true};
+  if (alive() && last_id_ > 0) exchange(request, {}, kLeastTimeToPrepare);
 }
 
 std::string Worker::dismiss() {

@@ -54,7 +54,7 @@ class Worker {
   /// See `Runner::start_deferred`.
   Outcome start_deferred(double timeout_s) { return exchange({.starts_deferred = true}, {}, timeout_s); }
 
-  /// Lets go of memory and modules that the judge no longer has.
+  /// Lets go of memory and modules that the judge no longer has, and of what its libraries cache.
   void tidy();
 
   /// Ends the process gently, and returns all that it printed.

@@ -63,6 +63,9 @@ class WorkerLoop {
       shares_.erase(id);
       modules_.erase(id);
     }
+    for (const auto& [id, module] : modules_) {
+      if (request.frees_caches) module->free_caches();
+    }
     if (descriptors.size() != request.map.size()) throw MachineFault("too many open files; raise `ulimit -n`");
     for (std::size_t i = 0; i < request.map.size(); ++i) {
       const Share& share = request.map[i];

@@ -100,6 +100,13 @@ TEST_F(Generating, ReadsThatSkipRepeatOrLeaveTheirRowComeFromVectors) {
   }
 }
 
+TEST_F(Generating, AReadThatOnlyTheInteriorMayMakeStaysBehindItsTest) {
+  const std::string source = cuda_kernel(
+      task_with(kMatrix, "y[r, c] = (c >= 1 ? w[c - 1] : 0) * sum(k < 3: r >= k ? x[r - k, c] : 0)", "rows = 64\ncols = 4094"));
+  EXPECT_GT(source.find("w[c - 1]"), source.find("if (INTERIOR")) << source;
+  EXPECT_THAT(source, HasSubstr("w[c - 1]"));
+}
+
 TEST_F(Generating, ASumDownTheColumnsTakesVectorsOnlyWhereTheTargetIsAligned) {
   const auto kernel_at = [&](const std::string& cols) {
     return cuda_kernel(task_with(R"("out f32 y[cols]")", "y[c] = sum(r: x[r, c])", "rows = 64\ncols = " + cols));
@@ -205,6 +212,8 @@ TEST_F(Generating, AValueThatIsCentredIsRoundedAlikeInEveryPass) {
   const std::string product = "t[r, c] = x[r, c] * w[c]\n";
   EXPECT_THAT(cuda_kernel(task_with(kMatrix, product + "y[r, c] = t[r, c] - mean(k: t[r, k])")), HasSubstr("unfused("));
   EXPECT_THAT(cuda_kernel(task_with(kMatrix, product + "y[r, c] = t[r, c] - 1")), Not(HasSubstr("unfused(")));
+  EXPECT_THAT(cuda_kernel(task_with(kMatrix, product + "s[r, c] = t[r, c] + 1\ny[r, c] = s[r, c] - max(k: s[r, k])")),
+              HasSubstr("unfused("));
   const std::string quotient = "t[r, c] = x[r, c] / x[r, 0]\ny[r, c] = t[r, c] - ";
   EXPECT_THAT(cuda_kernel(task_with(kMatrix, quotient + "max(k: t[r, k])")), Not(HasSubstr("reciprocal")));
   EXPECT_THAT(cuda_kernel(task_with(kMatrix, quotient + "max(k: x[r, k])")), HasSubstr("reciprocal"));

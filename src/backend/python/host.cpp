@@ -61,6 +61,11 @@ class PythonModule : public Module {
     return traces;
   }
 
+  void free_caches() override {
+    calls_.clear();
+    kernel_.attribute("free_caches")();
+  }
+
  private:
   struct BoundCall {
     PythonObject run;
