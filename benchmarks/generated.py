@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Generated kernels beside the shipped ones or torch.compile, or on KernelBench problems. Prints a Markdown table."""
+"""Generated kernels beside the shipped ones or torch.compile, or on PyTorch code. Prints a Markdown table."""
 
 import json
 import os
@@ -97,6 +97,16 @@ def problem_rows(hone: Hone, problems: Sequence[Path], device: str, budget: str)
         yield [problem.stem, Path(output["winner"]["kernel"]).stem, f"{seconds:.0f}", *times], min(peers) / ours
 
 
+def function_tasks(program: Path, folder: Path) -> list[Path]:
+    from model_functions import EXAMPLES
+
+    import hone
+
+    os.environ["HONE_PROGRAM"] = str(program)
+    tasks = [hone.Task.from_function(function, *examples(), out=folder) for function, examples in EXAMPLES.items()]
+    return [folder / task.name for task in tasks]
+
+
 def print_table(heads: Sequence[str], rows: Iterator[Row]) -> None:
     print(f"| {' | '.join(heads)} | Ratio |\n|{' --- |' * 2}{' ---: |' * (len(heads) - 1)}")
     ratios = []
@@ -111,8 +121,9 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="shipped tasks, or the files of problems (default: eleven tasks)")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--budget", default="5s", help="for each search")
+    parser.add_argument("--functions", action="store_true", help="take those of model_functions.py")
     options = parser.parse_args()
-    names = options.names or SHIPPED.split()
+    names = options.names or ([] if options.functions else SHIPPED.split())
     with tempfile.TemporaryDirectory() as home:
         hone = Hone(options.hone, Path(home))
         tasks = [name for name in names if not name.endswith(".py")]
@@ -122,7 +133,9 @@ def main() -> None:
         elif tasks:
             heads = ["Task", "Winner", "Generated, us", "Shipped, us"]
             print_table(heads, shipped_rows(hone, tasks, options.device, options.budget))
-        if problems := [Path(name) for name in names if name.endswith(".py")]:
+        problems = [Path(name) for name in names if name.endswith(".py")]
+        problems += function_tasks(options.hone, Path(home) / "functions") if options.functions else []
+        if problems:
             heads = ["Problem", "Winner", "Seconds", "hone, us", "Eager, us", "Compiled, us"]
             print_table(heads, problem_rows(hone, problems, options.device, options.budget))
 

@@ -331,7 +331,8 @@ __device__ __forceinline__ auto make_row(const Team& team, Index length) {
 template <int kWidth, int kHeld, int kUnroll, class Team, class Index>
 __device__ __forceinline__ auto make_row(const Team& team, Index length, long offset) {
   const int head = -offset & (kWidth - 1);
-  return SharedRow<kWidth, kWidth, kHeld / kWidth, kUnroll, true, Team, Index>(team, length, head < length ? head : length);
+  return SharedRow<kWidth, kWidth, kHeld / kWidth, kUnroll, true, Team, Index>(team, length,
+                                                                               head < length ? head : length);
 }
 
 /// kWidth rows that lie side by side, so that a vector is one column of them all. They cannot be scanned.

@@ -171,7 +171,9 @@ def _groups(
         free, now = set(dimensions), small[dimensions[0]]
         for group in (group for count in counts for group in itertools.combinations(dimensions, count)):
             moves = (any(works(group, now + sign * step) for step in (1, 2, 8)) for sign in (-1, 1))
-            if free.issuperset(group) and ((now != size or any(moves)) if len(group) == len(dimensions) else all(moves)):
+            if free.issuperset(group) and (
+                (now != size or any(moves)) if len(group) == len(dimensions) else all(moves)
+            ):
                 free -= set(group)
                 yield group
 

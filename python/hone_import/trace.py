@@ -33,11 +33,19 @@ class WatchDraws(OnDevice):
             *low, high = (end for end in ends if end is not None)
             if not any(low):
                 self._bounds[id(result)] = (result, high)
+        elif func is torch.Tensor.mul and self._is_scaled_draw(*args):
+            self._bounds[id(result)] = (result, None)
         elif getattr(func, "__name__", "") in self.CONVERSIONS and self.origin_of(args[0])[0] != "computed":
             bound = self._bounds[id(args[0])][1]
             if result.is_floating_point() or (bound is not None and (bound == 2 or result.dtype != torch.bool)):
                 self._bounds[id(result)] = (result, bound)
         return result
+
+    def _is_scaled_draw(self, *factors: object) -> bool:
+        """A random scale gives random numbers no structure."""
+        tensors = [factor for factor in factors if isinstance(factor, torch.Tensor)]
+        are_random = all(self.origin_of(tensor)[0] == "random" for tensor in tensors)
+        return are_random and len(tensors) == len(factors) and any(tensor.dim() == 0 for tensor in tensors)
 
     def origin_of(self, tensor: torch.Tensor) -> tuple[Origin, tuple[int, ...]]:
         if id(tensor) not in self._bounds or tensor._version > 0:

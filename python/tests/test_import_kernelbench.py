@@ -157,6 +157,8 @@ def test_inputs_keep_their_domains():
     assert imported(PROBLEMS["cross_entropy"])[0]["inputs"] == {"targets": "index(num_classes)"}
     assert imported(PROBLEMS["root_in_place"])[0]["inputs"] == {"x": "uniform(0.01, 0.99)"}
     assert imported(PROBLEMS["kl_divergence"])[0]["generate"] == "generate.py"
+    scaled = Problem("n = 4096", "torch.rand(n) * torch.rand(()), torch.rand(n)", "x, y: return F.mse_loss(x, y)")
+    assert "generate" not in imported(scaled)[0]
 
 
 def test_inputs_get_every_distribution_even_where_a_bias_drowns_small_ones():

@@ -71,8 +71,8 @@ struct Remote {
   std::vector<std::uint8_t> handle;
 };
 
-using Sweep = std::variant<Fill, Plant, Convert, Perturb, Survey, AddSensitivity, ScaleSensitivity, AddNoise, AddSteps, AddRoundingSample,
-                           Compare, Inspect>;
+using Sweep = std::variant<Fill, Plant, Convert, Perturb, Survey, AddSensitivity, ScaleSensitivity, AddNoise, AddSteps,
+                           AddRoundingSample, Compare, Inspect>;
 
 /// The judge's side of a device. Operations take effect in order, but perhaps only by the next `settle`.
 /// Failures are `MachineFault`s.

@@ -116,7 +116,8 @@ std::string CodeBlock::tensor(const std::string& name) {
 
 CodeBlock& CodeBlock::home_of(const Term& term) {
   const auto is_own = [&](const std::string& name) { return variables_.contains(name); };
-  return outer_ == nullptr || is_guarded || std::ranges::any_of(term->variables, is_own) ? *this : outer_->home_of(term);
+  return outer_ == nullptr || is_guarded || std::ranges::any_of(term->variables, is_own) ? *this
+                                                                                         : outer_->home_of(term);
 }
 
 CodeBlock::Text CodeBlock::named(const Term& term) {
@@ -240,7 +241,8 @@ CodeBlock::Text CodeBlock::spelled_division(const Term& term) {
       term[0].is(Operation::reduction) || term[0].is(Operation::variable) || term[0].is(Operation::subscript);
   const bool is_invariant = term[0] != one && !term[1].is(Operation::constant) && &home_of(term[1]) != this;
   if (!context_.is_fast && context_.refines_quotients && is_invariant) {
-    const Term scale = labelled(chosen(is_below(function_of("fabs", {term[1]}), real_constant(0x1p-100)), real_constant(0x1p64), one), "scale");
+    const Term scale = labelled(
+        chosen(is_below(function_of("fabs", {term[1]}), real_constant(0x1p-100)), real_constant(0x1p64), one), "scale");
     const Term divisor = labelled(term[1] * scale, "divisor");
     return spelled_call("math::refined_quotient",
                         {term[0] * scale, divisor, labelled(operate(Operation::divide, {one, divisor}), "reciprocal")});

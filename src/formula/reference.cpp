@@ -69,7 +69,8 @@ std::vector<Assignment> scan_in_parts(const Assignment& whole) {
   return {local, totals, {whole.name, whole.type, whole.indices, result}};
 }
 
-std::string in_any_order(const std::string& result, const std::string& reducer, const Term& value, const std::string& place) {
+std::string in_any_order(const std::string& result, const std::string& reducer, const Term& value,
+                         const std::string& place) {
   const bool rounds = reducer == "sum" && value->kind == ValueKind::real;
   return rounds ? fmt::format("math::in_any_order({}, {})", result, place) : result;
 }
@@ -96,8 +97,10 @@ class ReferenceWriter {
     const Term value = with_offsets(assignment.value);
     const Term offset = offset_of(assignment.indices, extents_of(assignment.indices));
     body.share({value});
-    assignment.scan ? write_scan(body, assignment, offset, value)
-                    : write_store(body, assignment, offset, in_any_order(body.code(value), value.is(Operation::reduction) ? value->name : "", value, "0"));
+    assignment.scan
+        ? write_scan(body, assignment, offset, value)
+        : write_store(body, assignment, offset,
+                      in_any_order(body.code(value), value.is(Operation::reduction) ? value->name : "", value, "0"));
     for (const std::string& name : context_.used) parameters.push_back(parameter(name));
     functions_ += fmt::format("\n// hone: each {}\nvoid hone_assign_{}({}) {{\n{}}}\n",
                               each.empty() ? "hone_only < 1" : join(each), ++count_, join(parameters), body.text());

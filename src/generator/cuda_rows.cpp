@@ -88,10 +88,11 @@ std::optional<TeamPlan> plan_rows_in_lanes(KernelFile& file, const Fusion& fusio
   const VectorPlan vectors = plan_vectors_across_rows(fusion, std::ranges::all_of(fusion.reductions, is_plain) ? 8 : 4);
   const auto fits = [&](const Term& size) { return std::fmod(file.at_target(size), vectors.width) == 0; };
   const auto runs_exps = [](const RowReduction& one) { return one.exp_sum.has_value(); };
-  if (!file.is_tuned || vectors.width == 1 || !std::ranges::all_of(vectors.multiples, fits) || fusion.scan || fusion.team ||
-      std::ranges::any_of(fusion.reductions, runs_exps))
+  if (!file.is_tuned || vectors.width == 1 || !std::ranges::all_of(vectors.multiples, fits) || fusion.scan ||
+      fusion.team || std::ranges::any_of(fusion.reductions, runs_exps))
     return std::nullopt;
-  return TeamPlan{.vectors = vectors, .has_rows_in_lanes = true, .width = width_macro(file, vectors.width, vectors.multiples)};
+  return TeamPlan{
+      .vectors = vectors, .has_rows_in_lanes = true, .width = width_macro(file, vectors.width, vectors.multiples)};
 }
 
 }  // namespace
@@ -177,8 +178,8 @@ void write_cuda_columns(KernelFile& file, const Fusion& fusion) {
   const bool passes_again = fusion.passes().size() > 1 || !fusion.writes_of(false).empty();
   TeamPlan plan = plan_rows_in_lanes(file, fusion).value_or(TeamPlan{.width = "1"});
   const Term width = size_variable(plan.width, ValueKind::integer, {1, 8});
-  const double wanted =
-      std::min(length / 8, passes_again ? 32 : std::max(4096.0 * file.target().processors * plan.vectors.width / rows, 16.0));
+  const double wanted = std::min(
+      length / 8, passes_again ? 32 : std::max(4096.0 * file.target().processors * plan.vectors.width / rows, 16.0));
   const Choices depths = enough_threads(fusion, {1, 2, 4, 8, 16, 32});
   const Term depth = fusion.scan ? 1 : file.tune("DEPTH", nearest_choices(depths, wanted, 3));
   Term lanes;
@@ -190,7 +191,8 @@ void write_cuda_columns(KernelFile& file, const Fusion& fusion) {
     if ((lanes * depth)->span.high > 1024) file.add_line(fmt::format("require {} <= 1024", to_string(lanes * depth)));
   }
   const Choices held = plan.has_rows_in_lanes ? Choices{2, 4, 6, 8, 12, 16} : Choices{4, 8, 16, 32};
-  if (passes_again && !fusion.scan) plan.held = file.tune("HELD", nearest_choices(held, length / file.at_target(depth), 3));
+  if (passes_again && !fusion.scan)
+    plan.held = file.tune("HELD", nearest_choices(held, length / file.at_target(depth), 3));
   plan.unroll = plan.held != 0 ? 4 : file.tune("UNROLL", plan.has_rows_in_lanes ? Choices{4, 8, 2} : Choices{8, 4, 16});
   plan.comment = "Neighbouring threads take neighbouring rows, which lie side by side in memory.";
   plan.team = fmt::format("Column<{}, {}>", to_string(lanes), to_string(depth));

@@ -40,8 +40,9 @@ class StripWriter {
     if (vectors_.width > 1) {
       Terms multiples = vectors_.multiples;
       append(multiples, interior_vectors_.multiples);
-      width_ = multiples.empty() ? vectors_.width : size_variable(width_macro(file_, vectors_.width, fewest_multiples(multiples)),
-                             ValueKind::integer, {1, static_cast<double>(vectors_.width)});
+      width_ = multiples.empty() ? vectors_.width
+                                 : size_variable(width_macro(file_, vectors_.width, fewest_multiples(multiples)),
+                                                 ValueKind::integer, {1, static_cast<double>(vectors_.width)});
       indices.back() = index_variable("vector#", simplified(quotient_of(across_.extent(), width_)));
       left_ = labelled(indices.back() * width_, "left");
     }
@@ -58,7 +59,10 @@ class StripWriter {
     if (has_interior != 0) write_interior(body, has_interior);
     write_strip(body, fusion_, vectors_);
     file_.add_header("hone/team.cuh");
-    file_.add_function(fusion_, window() > 1 || !vectors_.rearranges() ? "Each thread goes down a short strip, so that it reads once what its rows share." : "Each thread takes whole vectors of results, and picks their operands from whole vectors.",
+    file_.add_function(fusion_,
+                       window() > 1 || !vectors_.rearranges()
+                           ? "Each thread goes down a short strip, so that it reads once what its rows share."
+                           : "Each thread takes whole vectors of results, and picks their operands from whole vectors.",
                        kernel_attributes(block, resident), context, body,
                        launch_sizes(quotient_up(product_of(extents_of(indices)), block), to_string(block), false));
   }

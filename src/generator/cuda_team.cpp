@@ -113,8 +113,8 @@ class TeamWriter {
     Strings arguments = {team_, fmt::format("{}({})", is_short ? "int" : "long", function_.code(length))};
     if (plan_.vectors.ragged_start) arguments.push_back(function_.code(*plan_.vectors.ragged_start));
     row_ = function_.claim(fusion_.is_pointwise() ? "tile" : "elements");
-    function_.line("const auto {} = hone::{}<{}, {}, {}>({});", row_, rows_ ? "make_rows" : "make_row", plan_.width, to_string(plan_.held),
-                   to_string(plan_.unroll), join(arguments));
+    function_.line("const auto {} = hone::{}<{}, {}, {}>({});", row_, rows_ ? "make_rows" : "make_row", plan_.width,
+                   to_string(plan_.held), to_string(plan_.unroll), join(arguments));
     at_ = function_.claim("at");
     for (const TensorWrite& write : fusion_.writes) {
       if (!write.is_summed) continue;
@@ -258,15 +258,17 @@ class TeamWriter {
   void reduce(const std::vector<RowReduction>& pass) {
     Strings states;
     for (const RowReduction& one : pass)
-      states.push_back(one.exp_sum ? start_exps(one) : rows_ ? rows_->start_reduction(body_, one)
+      states.push_back(one.exp_sum ? start_exps(one)
+                       : rows_     ? rows_->start_reduction(body_, one)
                                    : body_.start_reduction(one.reducer, one.result->name, one.value, one.result));
     const std::unique_ptr<Visit> each = visit(terms_of(pass));
     Strings arrays;
     for (std::size_t i = 0; i < pass.size(); ++i) {
       arrays.push_back(pass[i].exp_sum ? fill_array(*each, "exponents", pass[i].value) : "");
       if (!pass[i].exp_sum)
-        lanes_of(*each).accumulate(pass[i].reducer, rows_ ? fmt::format("{}[{}]", states[i], lane_in(*each)) : states[i], each->in_lane(pass[i].value),
-                                   each->in_lane(pass[i].position));
+        lanes_of(*each).accumulate(pass[i].reducer,
+                                   rows_ ? fmt::format("{}[{}]", states[i], lane_in(*each)) : states[i],
+                                   each->in_lane(pass[i].value), each->in_lane(pass[i].position));
     }
     close_lanes(*each);
     for (std::size_t i = 0; i < pass.size(); ++i) {

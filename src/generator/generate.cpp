@@ -157,7 +157,8 @@ class Generation {
   Schedule schedule_for(const Fusion& fusion) const {
     if (fusion.is_pointwise()) {
       if (recipe_.has_tiles && transposition_in(fusion)) return is_gpu_ ? write_cuda_tiles : write_cpu_tiles;
-      if (is_gpu_ && file_.is_tuned && recipe_.strips_from && fit_of_strips(file_, fusion) >= recipe_.strips_from) return write_cuda_strips;
+      if (is_gpu_ && file_.is_tuned && recipe_.strips_from && fit_of_strips(file_, fusion) >= recipe_.strips_from)
+        return write_cuda_strips;
       return is_gpu_ ? write_cuda_vectors : write_cpu_vectors;
     }
     if (runs_down_columns(fusion)) return is_gpu_ ? write_cuda_columns : write_cpu_columns;

@@ -61,7 +61,8 @@ void round_centred_products(std::vector<Assignment>& assignments) {
     if (source.scan || source.value.is(Operation::reduction)) continue;
     if (!is_centred(source, original) && reads_of(source.name, rounded).empty()) continue;
     source.value = rewritten(source.value, [](const Term& part) {
-      const bool is_product = part->kind == ValueKind::real && (part.is(Operation::multiply) || part.is(Operation::divide));
+      const bool is_product =
+          part->kind == ValueKind::real && (part.is(Operation::multiply) || part.is(Operation::divide));
       return is_product && part->varies ? operate(Operation::add, {part, real_constant(0)}) : part;
     });
     rounded.push_back(source);

@@ -71,7 +71,8 @@ KernelFile::KernelFile(const Task& task, const Formula& formula, const Generator
     context_.renamed[parameter.name] = claim_name(parameter.name, context_.reserved);
   for (const FunctionParameter& parameter : parameters_) context_.reserved.insert(parameter.name);
   for (const auto& [name, extents] : formula.extents) {
-    for (const Term& extent : extents | std::views::drop(1)) inner_axes_.insert(extent->variables.begin(), extent->variables.end());
+    for (const Term& extent : extents | std::views::drop(1))
+      inner_axes_.insert(extent->variables.begin(), extent->variables.end());
   }
   for (const auto& [alias, type] : task.types) add_line(fmt::format("require sizeof({}) == {}", alias, size_of(type)));
   for (const Expression& requirement : formula.requirements) add_line("require " + requirement.text());
@@ -201,7 +202,8 @@ void KernelFile::add_function(const FunctionHead& head, const CodeContext& conte
 void KernelFile::add_function(const Fusion& fusion, const std::string& comment, const std::string& attributes,
                               const CodeContext& context, const CodeBlock& body, const std::string& launch) {
   add_types_of(fusion.terms());
-  add_function({"compute", comment, attributes, fusion.written(), launch, {}, is_tuned && !launch.empty()}, context, body);
+  add_function({"compute", comment, attributes, fusion.written(), launch, {}, is_tuned && !launch.empty()}, context,
+               body);
 }
 
 DeviceFunction KernelFile::add_device_function(const std::string& stem, const std::string& comment,

@@ -7,7 +7,11 @@
 namespace hone {
 
 RowsInLanes::RowsInLanes(const Fusion& fusion, Term lane, std::string width)
-    : row_(fusion.rows.back()), lane_(std::move(lane)), width_(std::move(width)), across_{row_}, along_(fusion.columns) {
+    : row_(fusion.rows.back()),
+      lane_(std::move(lane)),
+      width_(std::move(width)),
+      across_{row_},
+      along_(fusion.columns) {
   for (const Term& reduction : parts_of(fusion.terms(), Operation::reduction)) append(along_, indices_of(reduction));
 }
 

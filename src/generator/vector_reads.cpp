@@ -45,7 +45,8 @@ class ReadPlanner {
     const Polynomial in_window = constant_part_of(moving);
     plan.start = (moving - in_window).term();
     const Polynomial first = simplified(substituted(plan.start, {column_}, {left_}));
-    const Term by_lane = (Polynomial(simplified(substituted(plan.start, {column_}, {left_ + plan_.lane}))) - first).term();
+    const Term by_lane =
+        (Polynomial(simplified(substituted(plan.start, {column_}, {left_ + plan_.lane}))) - first).term();
     if (by_lane->variables != Strings{plan_.lane->name} ||
         by_lane->span.high - by_lane->span.low >= kWidestStride * plan_.width)
       return;
@@ -103,7 +104,7 @@ Term VectorReads::in_lane(const Term& value, const Term& column, const Term& lef
   Terms to = {left + lane};
   for (const VectorRead& one : reads) {
     Terms subscripts = {substituted(one.start, {column}, {left}), one.places,
- simplified(quotient_of(macro + (one.narrowing - 1), one.narrowing))};
+                        simplified(quotient_of(macro + (one.narrowing - 1), one.narrowing))};
     if (one.row) subscripts = {one.row->first, subscripts[1], subscripts[2], subscripts[0], one.row->second};
     from.push_back(one.read);
     to.push_back(element_of(one.read->name, one.read->type, subscripts));
@@ -113,7 +114,8 @@ Term VectorReads::in_lane(const Term& value, const Term& column, const Term& lef
 
 VectorReads plan_vector_reads(const KernelFile& file, const Fusion& fusion) {
   ReadPlanner planner(file, fusion);
-  if (!std::ranges::all_of(fusion.writes, [&](const TensorWrite& write) { return planner.can_store(write); })) return {};
+  if (!std::ranges::all_of(fusion.writes, [&](const TensorWrite& write) { return planner.can_store(write); }))
+    return {};
   const Strings written = fusion.written();
   for (const Term& read : parts_of(fusion.terms(), Operation::subscript)) {
     if (!contains(written, read->name)) planner.add(read);

@@ -100,7 +100,10 @@ std::vector<Samples> confirm_at(EvaluationContext& context, const Shape& shape) 
   } else {
     context.check(timing_inputs.sets);
   }
-  check_harsh_inputs(context, shape, std::exchange(timing_inputs, {}).seconds_each());
+  // At a large target there is no room for more sets beside these.
+  const double seconds_each = std::exchange(timing_inputs, {}).seconds_each();
+  context.oracle.done_with(shape);
+  check_harsh_inputs(context, shape, seconds_each);
   check_hard_inputs(context, shape);
   return times;
 }

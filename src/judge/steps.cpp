@@ -109,7 +109,8 @@ void add_steps(Reference& reference, Case& set) {
 void add_rounding_samples(Reference& reference, Case& set, int idle_rounds) {
   constexpr int kMost = 32;
   DeviceSession& session = reference.judged();
-  const bool are_real = std::ranges::all_of(set.answers, [](const Answer& one) { return is_floating(one.margin.type); });
+  const bool are_real =
+      std::ranges::all_of(set.answers, [](const Answer& one) { return is_floating(one.margin.type); });
   const auto affordable = static_cast<int>((1 << 25) / (std::ranges::max(set.inputs, {}, &Buffer::count).count + 1));
   const int count = 1 + std::min({are_real ? idle_rounds : 4 * idle_rounds * idle_rounds, affordable, kMost - 1});
   for (int sample = 0; sample < count; ++sample) {

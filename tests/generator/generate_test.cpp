@@ -84,8 +84,8 @@ TEST_F(Generating, UnequalPiecesAreReadAsVectorsInOnePass) {
 }
 
 TEST_F(Generating, ANormWhoseRowsAreThenMovedIsOneLaunch) {
-  const std::string source = cuda_kernel(task_with(
-      kMatrix, "n[r < rows, c < cols] = x[r, c] - mean(k: x[r, k])\ny[r, c] = n[(r + 3) % rows, c]"));
+  const std::string source = cuda_kernel(
+      task_with(kMatrix, "n[r < rows, c < cols] = x[r, c] - mean(k: x[r, k])\ny[r, c] = n[(r + 3) % rows, c]"));
   EXPECT_EQ(launches_in(source), 1) << source;
   EXPECT_EQ(source.find("&x["), source.rfind("&x[")) << source;
 }
@@ -101,8 +101,8 @@ TEST_F(Generating, ReadsThatSkipRepeatOrLeaveTheirRowComeFromVectors) {
 }
 
 TEST_F(Generating, AReadThatOnlyTheInteriorMayMakeStaysBehindItsTest) {
-  const std::string source = cuda_kernel(
-      task_with(kMatrix, "y[r, c] = (c >= 1 ? w[c - 1] : 0) * sum(k < 3: r >= k ? x[r - k, c] : 0)", "rows = 64\ncols = 4094"));
+  const std::string source = cuda_kernel(task_with(
+      kMatrix, "y[r, c] = (c >= 1 ? w[c - 1] : 0) * sum(k < 3: r >= k ? x[r - k, c] : 0)", "rows = 64\ncols = 4094"));
   EXPECT_GT(source.find("w[c - 1]"), source.find("if (INTERIOR")) << source;
   EXPECT_THAT(source, HasSubstr("w[c - 1]"));
 }
