@@ -98,9 +98,8 @@ def problem_rows(hone: Hone, problems: Sequence[Path], device: str, budget: str)
 
 
 def function_tasks(program: Path, folder: Path) -> list[Path]:
-    from model_functions import EXAMPLES
-
     import hone
+    from model_functions import EXAMPLES
 
     os.environ["HONE_PROGRAM"] = str(program)
     tasks = [hone.Task.from_function(function, *examples(), out=folder) for function, examples in EXAMPLES.items()]

@@ -3,6 +3,7 @@
 #ifndef HONE_PRODUCT_HPP
 #define HONE_PRODUCT_HPP
 
+#include <hone/depth_range.hpp>
 #include <hone/loops.hpp>
 
 namespace hone {
@@ -94,8 +95,9 @@ struct Parts {
 
 /// For each of `batches`, multiplies `a`, of m x k, and `b`, of k x n. Each thread takes blocks of about
 /// `kHeight` x `kWidth` sums through all of k, and then calls `finish(batch, row, begin, end, sums)` for their rows.
-template <class Real, long kHeight, long kWidth, long kDepth, class A, class B, class Finish>
-void multiply_in_blocks(long batches, long m, long n, long k, A a, B b, Finish finish) {
+/// It may leave out the terms that are not within `needed_depth(corners)`.
+template <class Real, long kHeight, long kWidth, long kDepth, class A, class B, class Finish, class Needed = WholeDepth>
+void multiply_in_blocks(long batches, long m, long n, long k, A a, B b, Finish finish, Needed needed_depth = {}) {
   using Tile = RegisterTile<Real>;
   const Parts down(m, kHeight, Tile::kRows), across(n, kWidth, Tile::kColumns), slabs(k, kDepth, 1);
   // The padding spreads a column over the cache's sets, and `ByColumns` may write into it.
@@ -114,14 +116,17 @@ void multiply_in_blocks(long batches, long m, long n, long k, A a, B b, Finish f
     for (long block = 0; block < batches * across.count * down.count; ++block) {
       const long batch = block / (across.count * down.count);
       const Run rows = down[block % down.count], columns = across[block / down.count % across.count];
-      for (long slab = 0; slab < math::maximum(slabs.count, 1); ++slab) {
-        const Run depths = slabs[slab];
-        if (k > 0) a.pack(a_block, kStrideOfA, batch, rows, depths);
-        if (k > 0) b.pack(b_block, stride, batch, depths, columns);
+      const DepthRange needed = needed_depth(Corners{rows.begin, rows.end - 1, columns.begin, columns.end - 1});
+      const long first = math::maximum(needed.begin, 0), last = math::minimum(needed.end, k);
+      // A block with no terms takes one empty slab, which stores its zeros.
+      for (long depth = first; depth == first || depth < last; depth += slabs.size) {
+        const Run depths = {0, depth, math::maximum(math::minimum(depth + slabs.size, last), depth)};
+        if (first < last) a.pack(a_block, kStrideOfA, batch, rows, depths);
+        if (first < last) b.pack(b_block, stride, batch, depths, columns);
         for (long j = 0; j < columns.end - columns.begin; j += Tile::kColumns) {
           for (long i = 0; i < rows.end - rows.begin; i += Tile::kRows)
             Tile::multiply(c_block + i * stride + j, a_block + i * kStrideOfA, kStrideOfA, b_block + j, stride,
-                           depths.end - depths.begin, slab > 0);
+                           depths.end - depths.begin, depth > first);
         }
       }
       for (long row = rows.begin; row < rows.end; ++row)

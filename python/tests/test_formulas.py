@@ -3,9 +3,9 @@
 import json
 import os
 import subprocess
-import tomllib
 
 import pytest
+import tomllib
 import torch
 import torch.nn.functional as F
 from problems import PROBLEMS, Problem

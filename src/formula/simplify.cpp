@@ -153,7 +153,7 @@ Term simplified_real_comparison(const Term& term, const Facts& facts) {
 
 /// `i64(i * 0.5)`, as upsampling by a power of two has it, is `i / 2`.
 Term simplified_conversion(const Term& term) {
-  const Term same = converted(term[0], term->type);
+  Term same = converted(term[0], term->type);
   if (term->kind != ValueKind::integer || !term[0].is(Operation::multiply) || !term[0][1].is(Operation::constant))
     return same;
   Term real = term[0][0];

@@ -66,7 +66,34 @@ std::vector<Assignment> summed_first(const Assignment& reader, const Assignment&
   return {first, second, rest, total};
 }
 
+/// The one value of an index at which a factor is not zero.
+std::optional<Term> only_place_of(Term factor, const Term& index) {
+  while (factor.is(Operation::convert)) factor = Term(factor[0]);
+  if (!is_masked(factor) && factor->kind != ValueKind::boolean) return std::nullopt;
+  for (const Term& condition : conjuncts_of(is_masked(factor) ? factor[0] : factor)) {
+    if (!condition.is(Operation::equal) || condition[0]->kind != ValueKind::integer) continue;
+    const auto [slope, rest] = (Polynomial(condition[0]) - condition[1]).divided_by_atom(index);
+    if ((slope == 1 || slope == -1) && !rest.term().depends_on(index)) return (Polynomial() - slope * rest).term();
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::vector<Assignment> with_single_terms_picked(std::vector<Assignment> assignments) {
+  for (Assignment& assignment : assignments) {
+    const Term sum = assignment.value;
+    if (assignment.scan || !sum.is(Operation::reduction) || sum->name != "sum" || indices_of(sum).size() != 1) continue;
+    const Term index = indices_of(sum)[0];
+    for (const Term& factor : factors_of(body_of(sum))) {
+      const std::optional<Term> place = only_place_of(factor, index);
+      if (!place || !is_nonnegative(Polynomial(index.extent()) - 1)) continue;
+      // Where the place is out of range, the factor is zero at the nearest one.
+      assignment.value = simplified(substituted(body_of(sum), {index}, {clamped(*place, index.extent())}));
+    }
+  }
+  return assignments;
+}
 
 std::vector<Assignment> with_sums_before_products(std::vector<Assignment> assignments) {
   for (std::size_t i = 0; i < assignments.size(); ++i) {

@@ -3,6 +3,7 @@
 
 #include "formula/simplify.hpp"
 #include "generator/cpu_loops.hpp"
+#include "generator/needed_depth.hpp"
 #include "generator/product.hpp"
 #include "generator/schedules.hpp"
 #include "generator/statements.hpp"
@@ -88,6 +89,8 @@ void write_cpu_product(KernelFile& file, const Fusion& fusion) {
     arguments.push_back(lines.operand("left", product.left, product.rows, product.depth));
     arguments.push_back(lines.operand("right", product.right, product.depth, product.columns));
     arguments.push_back(lines.epilogue(fusion));
+    if (const std::string needed = file.skips_zeros ? declare_needed_depth(body, fusion, product) : ""; !needed.empty())
+      arguments.push_back(needed);
     body.line("hone::multiply_in_blocks<{}, {}, {}, {}>(", c_name(file.real()), to_string(height), to_string(width),
               to_string(depth));
     body.line("    {});", join(arguments));

@@ -6,6 +6,7 @@
 #include "formula/simplify.hpp"
 #include "generator/cuda_launch.hpp"
 #include "generator/cuda_panels.hpp"
+#include "generator/needed_depth.hpp"
 
 namespace hone {
 namespace {
@@ -152,7 +153,8 @@ class CudaProductWriter {
     body.line("const auto {} = tile::product<{}, tile::Fastest::{}>(", product, panels_.format_name(),
               is_swapped_ ? "row" : "col");
     body.line("    {}){};", join(arguments), fusion_.scatters() ? ".with_missing_taps()" : "");
-    body.line("tile::{}, {});", call(body), product);
+    const std::string needed = file_.skips_zeros ? declare_needed_depth(body, fusion_, product_, is_swapped_) : "";
+    body.line("tile::{}, {});", call(body), needed.empty() ? product : fmt::format("tile::skipping({}, {})", product, needed));
     head.stem = "compute";
     head.written = epilogue.written();
     file_.add_function(head, context, body);

@@ -64,6 +64,9 @@ class KernelFile {
   /// While it is false, `tune` gives the default and adds no line.
   bool is_tuned = true;
 
+  /// Whether a product may leave out terms with a factor of zero, which would be NaN where the other is infinite.
+  bool skips_zeros = false;
+
   /// Adds a `tune` line, and returns its macro.
   Term tune(const std::string& stem, const Choices& values);
   std::string tune_word(const std::string& stem, const Strings& values);

@@ -72,6 +72,12 @@ const std::vector<ProductCase> kProductCases = {
      {"out bf16 y[b, 2 * n, m]", "in f32 x[b, 2 * k, m + 4]", "in bf16 w[2 * n, k, 5]"},
      "y[g, o, c] = sum(i < k, q < 5: x[g, o // n * k + i, c + q] * w[o, i, q])",
      "Format::bf16,"},
+    {"banded_and_masked",
+     "f32",
+     {"out f32 y[m, n]", "in f32 x[m, k]", "in f32 w[k, n]"},
+     "p[i < m, j < n] = sum(l: (2 * l <= i + 5 && l > i - 300 ? x[i, l] : 0) * (l < j - 40 ? 0 : w[l, j]))\n"
+     "y[i, j] = i >= 2 * j ? p[i, j] : 1",
+     "Format::split_f16,"},
     {"capped_window",
      "bf16",
      {"out bf16 y[b, m, 64]", "in bf16 q[b, m, 128]", "in bf16 u[2, n, 128]", "in bf16 v[2, n, 64]"},

@@ -3,6 +3,7 @@
 #ifndef HONE_TILE_EPILOGUE_CUH
 #define HONE_TILE_EPILOGUE_CUH
 
+#include <hone/depth_range.hpp>
 #include <hone/tile/operand.cuh>
 #include <hone/tile/registers.cuh>
 
@@ -37,7 +38,8 @@ struct Product {
 
   __device__ __forceinline__ int part_count() const { return parts * left.layers; }
 
-  __device__ __forceinline__ Part part(int number) const {
+  /// For the tile of sums with those corners.
+  __device__ __forceinline__ Part part(int number, Corners /*corners*/) const {
     const long panels = Panel<kFormat>::count(left.depth), index = number / left.layers;
     return {number, number % left.layers, int(index * panels / parts), int((index + 1) * panels / parts)};
   }
@@ -68,6 +70,26 @@ __device__ __forceinline__ Product<kFormat, kFastest, Left, Right, Finish> produ
           parts,
           static_cast<const RowRange*>(left_ranges),
           static_cast<const RowRange*>(right_ranges)};
+}
+
+/// A product whose tiles sum only the panels that meet `needed_depth(corners)`.
+template <class Whole, class Needed>
+struct Skipping : Whole {
+  Needed needed_depth;
+
+  __device__ __forceinline__ typename Whole::Part part(int number, Corners corners) const {
+    constexpr long kDepth = Panel<Whole::kFormat>::kDepth;
+    typename Whole::Part part = Whole::part(number, corners);
+    const DepthRange needed = needed_depth(corners);
+    part.begin = min(max(needed.begin / kDepth, long{part.begin}), long{part.end});
+    part.end = needed.begin < needed.end ? max(min((needed.end + kDepth - 1) / kDepth, long{part.end}), long{part.begin}) : part.begin;
+    return part;
+  }
+};
+
+template <class Whole, class Needed>
+__device__ __forceinline__ Skipping<Whole, Needed> skipping(Whole product, Needed needed_depth) {
+  return {product, needed_depth};
 }
 
 /// A warp's shared memory for kTiles accumulators of kCols columns, which lie one above another.

@@ -165,9 +165,9 @@ __device__ __forceinline__ void multiply_gathered(const void* panels, const Prod
   constexpr int kRows = kThreads / 2 * kTiles;
   const unsigned down = cdiv(product.left.rows, kRows), across = cdiv(product.right.rows, kCols);
   if (blockIdx.x >= product.part_count() * down * across) return;
-  const auto part = product.part(blockIdx.x / across / down);
-  const int row = blockIdx.x / across % down * kRows + threadIdx.x / 32 * 16 * kTiles,
-            col = blockIdx.x % across * kCols;
+  const int top = blockIdx.x / across % down * kRows, col = blockIdx.x % across * kCols;
+  const int row = top + threadIdx.x / 32 * 16 * kTiles;
+  const auto part = product.part(blockIdx.x / across / down, {top, top + kRows - 1, col, col + kCols - 1});
   const int turns = part.end - part.begin, depth = product.left.depth;
 
   Ring ring(shared.stages, shared.landed);

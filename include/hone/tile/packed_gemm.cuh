@@ -58,13 +58,18 @@ __device__ __forceinline__ void multiply_packed(const Map<128, 3>& left, const M
   sync_cluster<kBlocks>();
   const int down = cdiv(product.left.rows, 128 * kBlocks) * kBlocks;
   const Schedule<kBandRows, kBlocks> tiles(product.part_count() * down, cdiv(product.right.rows, kCols));
+  // The blocks of a cluster share their loads, and so must sum the same panels.
+  const auto part_of = [&](Place tile) {
+    const int top = tile.row % down / kBlocks * kBlocks * 128, col = tile.col * kCols;
+    return product.part(tile.row / down, {top, top + 128 * kBlocks - 1, col, col + kCols - 1});
+  };
 
   const auto produce = [&] {
     auto inputs = shared.inputs.producer();
     constexpr int kShare = kCols / kBlocks;
     const int rank = rank_in_cluster<kBlocks>();
     for (const Place tile : tiles) {
-      const auto part = product.part(tile.row / down);
+      const auto part = part_of(tile);
       for (int panel = part.begin; panel < part.end; ++panel) {
         const auto [stage, landed] = inputs.acquire();
         start_load(stage.left, left, {tile.row % down * 128, panel * kPanelCols, part.layer}, landed);
@@ -77,7 +82,7 @@ __device__ __forceinline__ void multiply_packed(const Map<128, 3>& left, const M
   const auto consume = [&](int consumer) {
     auto inputs = shared.inputs.consumer();
     for (const Place tile : tiles) {
-      const auto part = product.part(tile.row / down);
+      const auto part = part_of(tile);
       Floats<64, kCols> sums = {};
       detail::sum_panels<Product::kFormat>(sums, inputs, consumer, part.end - part.begin);
       shared.staging[warp()].finish(&sums, product, part, tile.row % down * 128 + 16 * warp(), tile.col * kCols);
