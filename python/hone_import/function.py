@@ -58,9 +58,7 @@ def import_function(
         )
     for axis, span in survey.ranges.items():
         most = (
-            span.most
-            if span.most + span.step <= survey.highest(survey.sizes[axis])
-            else max(1024, 4 * survey.sizes[axis])
+            span.most if span.most + span.step <= survey.highest(survey.sizes[axis]) else _axis_end(survey.sizes[axis])
         )
         task.axes[axis] = {"min": span.least, "max": most, **({"step": span.step} if span.step > 1 else {})}
         task.args.append(drafts.size_argument(axis, most))
@@ -79,6 +77,10 @@ def import_function(
         run = functools.partial(_traced, function, examples, formulas, outputs)
         add_formula(task, draft, run, survey.target, [*examples, *survey.sizes, *outputs])
     return task
+
+
+def _axis_end(example: int) -> int:
+    return max(1024, 4 * example)
 
 
 def _traced(
@@ -137,7 +139,7 @@ def _survey(function: Callable[..., Any], examples: Mapping[str, Any], fixed: Co
 
     sizes = {axis: examples[group[0][0]].shape[group[0][1]] for axis, group in axes.items()}
     # Sizes far above the examples' could take all the memory.
-    survey = Survey(sizes, run_at, original, highest=lambda value: max(value, 24))
+    survey = Survey(sizes, run_at, original, highest=(lambda value: max(value, 24)) if needs_memory else _axis_end)
     survey.find_ranges()
     return survey
 

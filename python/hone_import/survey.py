@@ -3,7 +3,7 @@
 import bisect
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from hone_import.flops import Counts
@@ -209,6 +209,12 @@ class Survey:
         if formula is not None:
             return formula
         moving = [
-            axis for axis, span in self.ranges.items() if number({**self.small, axis: span.most}) != number(self.small)
+            axis
+            for axis, span in self.ranges.items()
+            if any(number({**self.small, axis: end}) != number(self.small) for end in (span.least, span.most))
         ]
+        # A slice such as `[:4]` is irregular only where its dimension is shorter.
+        if raised := [axis for axis in moving if self.ranges[axis].least < self.small[axis]]:
+            self.ranges |= {axis: replace(self.ranges[axis], least=self.small[axis]) for axis in raised}
+            return self._formula(slot, place)
         raise StuckError((moving or list(self.ranges))[-1], IS_IRREGULAR)

@@ -5,9 +5,9 @@ import os
 import subprocess
 
 import pytest
-import tomllib
 import torch
 import torch.nn.functional as F
+from importing import tomllib
 from problems import PROBLEMS, Problem
 
 import hone
@@ -58,7 +58,15 @@ def scans_and_products(x, w):
     return x.cumsum(0), x.tanh().cumprod(1), x.flip(1).cumsum(1).flip(1), F.linear(x, w).relu() / x.shape[1] ** 0.5
 
 
+def pairs_and_bits(x, angle, labels):
+    turned = torch.view_as_complex(x.unflatten(-1, (-1, 2))) * torch.polar(torch.ones_like(angle), angle)[None]
+    rare = torch.hypot(x, x.asinh()).copysign(-x) + torch.fmax(x, x.flip(0)) + x.cummax(1).values
+    marked = x.scatter(1, labels[:, None], 9.0)
+    return torch.view_as_real(turned).flatten(1), rare, marked, (labels >> 1) + (labels << 2), torch.cdist(x, -x, p=1)
+
+
 EXAMPLES = {
+    pairs_and_bits: (torch.randn(6, 20), torch.randn(10), torch.arange(6) * 3),
     activations: (torch.randn(50), 0.25),
     norms: (torch.randn(3, 5, 20), torch.randn(20)),
     views: (torch.randn(3, 5, 20),),
@@ -95,6 +103,13 @@ def test_an_operator_that_is_not_covered_is_named():
     with pytest.warns(UserWarning, match=r"aten\.sort is not covered; compute that part outside"):
         task = hone.Task.from_function(lambda x: x.sort().values + 1, torch.randn(8), name="sorted")
     assert "formula" not in task.text
+
+
+@pytest.mark.parametrize("function", [lambda x: x.view(torch.int32) + 1, lambda x: x.cummax(0).indices])
+def test_a_result_that_a_covered_operator_has_no_formula_for_gives_none(function):
+    with pytest.warns(UserWarning, match="it has no formula"):
+        task = hone.Task.from_function(function, torch.randn(8), name="partly_covered")
+    assert not (task.folder / "formula.txt").exists()
 
 
 def test_a_size_that_becomes_a_plain_number_is_required():
@@ -172,6 +187,7 @@ def test_a_number_in_a_shape_allows_for_the_rounding_of_a_sum_as_an_axis_does(ho
             (torch.empty(64, 100), torch.zeros(64, dtype=torch.int64)),
             ["rows", "cols"],
         ),
+        (lambda x: x[:2] + 1, (torch.empty(6, 20),), ["rows", "cols"]),
     ],
 )
 def test_sizes_that_belong_together_are_one_axis_and_a_filter_keeps_its_size(function, examples, axes):

@@ -154,7 +154,8 @@ class CudaProductWriter {
               is_swapped_ ? "row" : "col");
     body.line("    {}){};", join(arguments), fusion_.scatters() ? ".with_missing_taps()" : "");
     const std::string needed = file_.skips_zeros ? declare_needed_depth(body, fusion_, product_, is_swapped_) : "";
-    body.line("tile::{}, {});", call(body), needed.empty() ? product : fmt::format("tile::skipping({}, {})", product, needed));
+    body.line("tile::{}, {});", call(body),
+              needed.empty() ? product : fmt::format("tile::skipping({}, {})", product, needed));
     head.stem = "compute";
     head.written = epilogue.written();
     file_.add_function(head, context, body);

@@ -44,7 +44,9 @@ class Generation {
   /// Returns null if the recipe does not apply.
   const KernelFile* write(std::vector<Assignment> lines) {
     if (recipe_.attends) lines = with_pointwise_inlined(with_softmaxes_in_products(with_pointwise_inlined(lines)));
-    if (recipe_.has_algebra) lines = with_sums_before_products(with_pointwise_inlined(with_single_terms_picked(with_pointwise_inlined(lines))));
+    if (recipe_.has_algebra)
+      lines =
+          with_sums_before_products(with_pointwise_inlined(with_single_terms_picked(with_pointwise_inlined(lines))));
     const bool scatters = is_gpu_ && packs_products() && recipe_.scatters;
     if (scatters) lines = with_scatters_kept(lines);
     file_.is_tuned = recipe_.fuses;

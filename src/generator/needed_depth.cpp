@@ -12,7 +12,8 @@ std::vector<Polynomial> facts_of_branch(const Term& choice, bool is_first) {
   const Terms conditions = conjuncts_of(choice[0]);
   const std::vector<Polynomial> facts = facts_of(conditions);
   if (is_first) return facts;
-  return conditions.size() == 1 && facts.size() == 1 ? std::vector{Polynomial(-1) - facts[0]} : std::vector<Polynomial>();
+  return conditions.size() == 1 && facts.size() == 1 ? std::vector{Polynomial(-1) - facts[0]}
+                                                     : std::vector<Polynomial>();
 }
 
 /// What is not negative wherever a term of the sum counts.
@@ -27,8 +28,11 @@ std::vector<Polynomial> facts_of_terms(const Fusion& fusion, const Product& prod
   }
   const auto has_sum = [&](const Term& term) { return contains(parts_of({term}), product.sum); };
   for (const Term& choice : parts_of(fusion.terms(), Operation::choose)) {
-    const auto has_sum_elsewhere = [&](const Term& term) { return has_sum(substituted(term, {choice}, {real_constant(0)})); };
-    if (!has_sum(choice[0]) && has_sum(choice[1]) != has_sum(choice[2]) && std::ranges::none_of(fusion.terms(), has_sum_elsewhere))
+    const auto has_sum_elsewhere = [&](const Term& term) {
+      return has_sum(substituted(term, {choice}, {real_constant(0)}));
+    };
+    if (!has_sum(choice[0]) && has_sum(choice[1]) != has_sum(choice[2]) &&
+        std::ranges::none_of(fusion.terms(), has_sum_elsewhere))
       append(facts, facts_of_branch(choice, has_sum(choice[1])));
   }
   return facts;

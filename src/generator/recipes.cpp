@@ -66,7 +66,9 @@ const std::vector<Recipe>& recipes() {
        .language = Language::cuda,
        .scatters = false},
       {.name = "direct", .idea = "Products are plain loops, which suits thin ones.", .packs_products = false},
-      {.name = "algebra", .idea = "Products skip their zeros, and a sum of their results is taken of one operand instead.", .has_algebra = true},
+      {.name = "algebra",
+       .idea = "Products skip their zeros, and a sum of their results is taken of one operand instead.",
+       .has_algebra = true},
   };
   return kRecipes;
 }

@@ -213,12 +213,14 @@ TEST_F(Generating, AProductSkipsTheZerosOfABandAndTheResultsThatAreMasked) {
 args = ["out f32 y[m, n]", "in f32 x[m, k]", "in f32 w[k, n]"]
 axes = { m = { min = 1, max = 600 }, n = { min = 1, max = 600 }, k = { min = 1, max = 600 } }
 shapes = [{ m = 515, n = 300, k = 400 }])");
-  write("t/f.txt", R"(p[i < m, j < n] = sum(l: (2 * l <= i + 5 && l > i - 300 ? x[i, l] : 0) * (l < j - 40 ? 0 : w[l, j]))
+  write("t/f.txt",
+        R"(p[i < m, j < n] = sum(l: (2 * l <= i + 5 && l > i - 300 ? x[i, l] : 0) * (l < j - 40 ? 0 : w[l, j]))
 y[i, j] = i >= 2 * j ? p[i, j] : 1)");
   ASSERT_EQ(hone({"generate", "t", "--device", "cpu"}).status, 0);
   for (const char* corner : {"corners.top", "corners.bottom", "corners.left"})
     EXPECT_THAT(read("generated/algebra.cpp"), HasSubstr(corner));
-  const Ran ran = hone({"check", "t", "generated/algebra.cpp", "--device", "cpu", "--set", "BLOCK_M=96", "--set", "BLOCK_N=128"});
+  const Ran ran =
+      hone({"check", "t", "generated/algebra.cpp", "--device", "cpu", "--set", "BLOCK_M=96", "--set", "BLOCK_N=128"});
   EXPECT_EQ(ran.status, 0) << ran;
 }
 

@@ -82,7 +82,9 @@ struct Skipping : Whole {
     typename Whole::Part part = Whole::part(number, corners);
     const DepthRange needed = needed_depth(corners);
     part.begin = min(max(needed.begin / kDepth, long{part.begin}), long{part.end});
-    part.end = needed.begin < needed.end ? max(min((needed.end + kDepth - 1) / kDepth, long{part.end}), long{part.begin}) : part.begin;
+    part.end = needed.begin < needed.end
+                   ? max(min((needed.end + kDepth - 1) / kDepth, long{part.end}), long{part.begin})
+                   : part.begin;
     return part;
   }
 };

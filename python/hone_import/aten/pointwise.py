@@ -14,16 +14,19 @@ _INFIXES = {"mul": "*", "remainder": "%", "floor_divide": "//", "logical_and": "
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
 TEMPLATES = {
-    **{name: name + "({x})" for name in [*_FUNCTIONS.split(), "sqrt", "tan", "tanh"]},
+    **{name: name + "({x})" for name in [*_FUNCTIONS.split(), "sqrt", "tan", "tanh", "asinh", "acosh", "atanh"]},
     **{name: f"{{x}} {symbol} {{other}}" for name, symbol in (_INFIXES | _COMPARISONS).items()},
-    "atan2": "atan2({x}, {other})",
+    **dict.fromkeys(("__lshift_", "bitwise_left_shift"), "{x} << {other}"),
+    **dict.fromkeys(("__rshift_", "bitwise_right_shift"), "{x} >> {other}"),
+    **{name: name + "({x}, {other})" for name in ("atan2", "copysign", "fmod", "hypot")},
     "bitwise_and": "{x} & {other}",
     "bitwise_or": "{x} | {other}",
     "bitwise_xor": "({x} | {other}) - ({x} & {other})",
     "clamp_max": "min({x}, {max})",
     "clamp_min": "max({x}, {min})",
     "elu": "{scale} * ({x} > 0 ? {x} : {alpha} * expm1({input_scale} * {x}))",
-    "fmod": "fmod({x}, {other})",
+    "fmax": "isnan({x}) || {other} > {x} ? {other} : {x}",
+    "fmin": "isnan({x}) || {other} < {x} ? {other} : {x}",
     "hardtanh": "clamp({x}, {min_val}, {max_val})",
     "isinf": "abs({x}) == inf",
     "leaky_relu": "{x} > 0 ? {x} : {negative_slope} * {x}",

@@ -106,7 +106,7 @@ def _norm(call: Call, x: Value, dim: Dimensions, **arguments: Any) -> Value:
     return by_template(call, outside, x=_result(call, kept, dim))
 
 
-@lowers("cumsum cumprod")
+@lowers("cumsum cumprod cummax cummin")
 def _scan(call: Call, x: Value, dim: int, **_: Any) -> Value:
     if not x.shape or x.shape[dim] == 1:
         return x
@@ -114,6 +114,14 @@ def _scan(call: Call, x: Value, dim: int, **_: Any) -> Value:
     return call.writer.named(
         call.name, call.value(lambda at: f"{reducer}({step} <= {at[dim]}: {x.at(replaced(at, dim, step))})")
     )
+
+
+@lowers("_cdist_forward")
+def _distances(call: Call, x1: Value, x2: Value, p: float, **_: Any) -> Value:
+    def difference(at: list[Index]) -> str:
+        return f"{operand(text_at(x1, [*at[:-2], at[-1]]))} - {operand(text_at(x2, [*at[:-3], *at[-2:]]))}"
+
+    return _norm(call, Value((*call.shape, x1.shape[-1]), call.dtype, difference), -1, ord=p)
 
 
 @lowers("mm bmm")

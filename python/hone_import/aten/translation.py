@@ -6,6 +6,7 @@ from typing import Any
 
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from hone_import.aten.complex_numbers import Complex, lower_on_complex
 from hone_import.aten.lowering import LOWERINGS, Call
 from hone_import.aten.recording import Node, Operation, Symbols, Tracer
 from hone_import.aten.text import NotCoveredError, number_text
@@ -82,11 +83,19 @@ def _lower(outputs: Collection[Node], writer: Writer) -> dict[Node, Value]:
             waiting += _operands(operation)
     values = {node: _leaf_value(node) for node in uses if node.operation is None}
     for operation in sorted(operations, key=lambda one: one.number):
-        for node, value in zip(operation.results, _results(operation, values, writer), strict=False):
-            is_long = not value.is_cheap and len(value.at([writer.spare_index()] * len(value.shape))) > LONGEST_INLINED
-            needs_line = uses[node] > 1 or (is_long and node not in outputs)
+        results = _results(operation, values, writer)
+        if any(uses[node] for node in operation.results[len(results) :]):
+            raise NotCoveredError(f"only the first result of aten.{operation.origin} is covered")
+        for node, value in zip(operation.results, results, strict=False):
+            needs_line = isinstance(value, Value) and (
+                uses[node] > 1 or (node not in outputs and _is_long(value, writer))
+            )
             values[node] = writer.named(operation.name, value) if needs_line else value
     return values
+
+
+def _is_long(value: Value, writer: Writer) -> bool:
+    return not value.is_cheap and len(value.at([writer.spare_index()] * len(value.shape))) > LONGEST_INLINED
 
 
 def _leaf_value(node: Node) -> Value:
@@ -104,7 +113,9 @@ def _results(operation: Operation, values: Mapping[Node, Value], writer: Writer)
     arguments = tree_map_only(Node, values.get, operation.arguments)
     if "split" in operation.name:
         arguments["shapes"] = [node.shape for node in operation.results]
-    results = LOWERINGS[operation.name](
-        Call(operation.name, writer, first.shape, first.dtype, operation.is_users), **arguments
-    )
+    call = Call(operation.name, writer, first.shape, first.dtype.to_real(), operation.is_users)
+    is_complex = any(isinstance(leaf, Complex) for leaf in tree_leaves(arguments))
+    if first.dtype.is_complex and not is_complex and LOWERINGS[call.name].__module__ != Complex.__module__:
+        raise NotCoveredError(f"it computes in {first.dtype}")
+    results = lower_on_complex(call, arguments) if is_complex else LOWERINGS[call.name](call, **arguments)
     return results if isinstance(results, list) else [results]

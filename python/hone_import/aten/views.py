@@ -53,8 +53,10 @@ def _same(call: Call, x: Value, **_: Any) -> Value:
 
 
 @lowers("view _unsafe_view reshape _reshape_alias squeeze unsqueeze")
-def _reshaped(call: Call, x: Value, **_: Any) -> Value:
+def _reshaped(call: Call, x: Value, dtype: Any = None, **_: Any) -> Value:
     """Each run of dimensions that has as many elements before as after is reshaped by itself."""
+    if dtype not in (None, x.dtype):
+        raise NotCoveredError("it reads a tensor's bits as another type")
     x = x.reshaped_from or x
     old = [place for place, size in enumerate(x.shape) if size != 1]
     new = [place for place, size in enumerate(call.shape) if size != 1]
@@ -186,6 +188,24 @@ def _with_selection(call: Call, x: Value, src: Value, dim: int, index: Index) ->
     return call.value(
         lambda at: guarded([f"{number_text(at[dim])} == {place}"], src.at([*at[:dim], *at[dim + 1 :]]), x.at(at))
     )
+
+
+@lowers("scatter")
+def _with_one_scattered(
+    call: Call, x: Value, dim: int, index: Value, src: Any = None, value: Any = None, reduce: str | None = None
+) -> Value:
+    if index.shape != tuple(replaced(x.shape, dim, 1)) or reduce is not None:
+        raise NotCoveredError("it scatters other than one element into each row")
+
+    def at(indices: list[Index]) -> str:
+        row = replaced(indices, dim, 0)
+        return guarded(
+            [f"{operand(index.at(row))} == {number_text(indices[dim])}"],
+            src.at(row) if src else number_text(value),
+            x.at(indices),
+        )
+
+    return call.value(at)
 
 
 @lowers("constant_pad_nd")
