@@ -1,5 +1,6 @@
 """`hone init` on kernels in C++, CUDA and OpenCL."""
 
+import json
 import os
 import shutil
 
@@ -41,13 +42,35 @@ int main() {
   saxpy<<<1, BLOCK>>>(BLOCK, 2, nullptr, nullptr);
 }
 """
+LOOKUP = """#include <algorithm>
+#include <cuda_fp16.h>
+#define HALF_OF(x) ((x) * 0.5f)
+
+static float rectified(float x) { return std::max(0.0f, x); }
+
+void lookup_cpu(float* h_y, const float* h_table, const int* h_ids, int height, int width) {
+  for (int r = 0; r < height; ++r) {
+    const float* from = &h_table[h_ids[r] * width];
+    for (int c = 0; c < width; ++c) h_y[r * width + c] = HALF_OF(rectified(from[c]));
+  }
+}
+
+__global__ void lookup(half* y, const half* table, const int* ids, int cols) {
+  for (int c = threadIdx.x; c < cols; c += blockDim.x)
+    y[blockIdx.x * cols + c] = HALF_OF(fmaxf(table[ids[blockIdx.x] * cols + c], 0));
+}
+
+void launch(half* y, const half* table, const int* ids, int rows, int cols, int block_size) {
+  lookup<<<rows, block_size>>>(y, table, ids, cols);
+}
+"""
 TRANSPOSE = """__kernel void transpose(__global float* out, __global const float* in, const int rows, const int cols) {
   int c = get_global_id(0), r = get_global_id(1);
   if (r < rows && c < cols) out[c * rows + r] = in[r * cols + c];
 }
 """
 PAIRS = """extern "C" void pairs(float* y, const float* x, int n) {
-  for (int i = 0; i < n; ++i) y[i] = x[2 * i] + x[2 * i + 1];
+  for (int i = 0; i < n; ++i) y[i] = x[i] + x[i + 1];
 }
 """
 
@@ -129,11 +152,89 @@ def test_unknown_type_is_marked(init):
     assert init("pairs.cpp", PAIRS.replace("float* y", "Wide* y"))[0]["unknown"][0] == "the type of y"
 
 
-def test_header_outside_the_folder_is_named(hone, tmp_path):
-    (tmp_path / "src").mkdir()
-    (tmp_path / "common.h").write_text("")
-    (tmp_path / "src/pairs.cpp").write_text('#include "../common.h"\n' + PAIRS)
-    assert hone("init", "src/pairs.cpp")["notes"][0].startswith("../common.h lies outside")
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (["-I", "include"], "f32"),
+        (["-Iinclude", "-D", "WIDE=1"], "f64"),
+        (["--compile-commands", "build/compile_commands.json"], "f64"),
+    ],
+)
+def test_headers_and_macros_are_those_of_the_users_build(hone, tmp_path, flags, expected):
+    files = {
+        "include/number.h": "#if WIDE\ntypedef double number;\n#else\ntypedef float number;\n#endif\n",
+        "common.h": "#define FACTOR 2.5\n",
+        "src/scale.cpp": '#include <cmath>\n#include <number.h>\n#include "../common.h"\n'
+        "void scale(number* y, const number* x, int n) { for (int i = 0; i < n; ++i) y[i] = FACTOR * x[i]; }\n",
+        "build/compile_commands.json": json.dumps(
+            [
+                {
+                    "directory": ".",
+                    "file": "../src/scale.cpp",
+                    "command": "c++ -I '../include' -DWIDE=1 -c ../src/scale.cpp",
+                }
+            ]
+        ),
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    hone("init", "src/scale.cpp", *flags)
+    assert parse_task((tmp_path / "scale/task.toml").read_text())["args"][0] == f"out {expected} y[n]"
+    if "-D" in flags:
+        assert verdicts(hone("check", "scale", "scale/scale.cpp", "--shape", "n=100")) == ["pass"]
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("float* row = y + i * m; for (int j = 0; j < m; j++) row[j] = x[j * n + i];", "out y[n, m] in x[m, n]"),
+        ("y[i] = 0; for (int j = 0; j <= i; ++j) y[i] += x[i * n + j];", "out y[n] in x[n, n]"),
+        ("y[2 * i] = x[2 * i + 1];", "inout y[n, 2] in x[n, 2]"),
+        ("y[i] += x[i * m + at[i]];", "inout y[n] in x[n, m]"),
+        ("y[at[i]] = x[0];", "inout y[at_range] in x[1]"),
+        ("y[i] = 0; for (int j = at[i]; j < at[i]; ++j) y[i] += x[j];", "out y[n] in x[?]"),
+        ("for (int j = 0; j < m; ++j) y[i] += x[i * n + j];", "inout y[n] in x[?]"),
+        ("y[i] = x[i]; x += m;", "out y[n] in x[?]"),
+        ("int k = i; k *= 2; y[i] = x[k] + x[i];", "out y[n] in x[?]"),
+        ("clear(y + i * m, m); use(x);", "out y[n, m] in x[?]"),
+    ],
+)
+def test_a_shape_is_given_only_where_every_access_lies_within_it(init, body, expected):
+    source = (
+        "static void clear(float* to, int count) { for (int i = 0; i < count; ++i) to[i] = 0; }\n"
+        f"void f(float* y, const float* x, const int* at, int n, int m) {{ for (int i = 0; i < n; ++i) {{ {body} }} }}\n"
+    )
+    assert " ".join(parse_task(init("f.cpp", source)[1])["args"][:2]).replace("f32 ", "") == expected
+
+
+def test_a_file_gives_its_own_launcher_and_its_own_reference(hone, init, tmp_path):
+    task = parse_task(init("lookup.cu", LOOKUP)[1])
+    assert task["args"][:3] == ["out f16 y[rows, cols]", "in f16 table[ids_range, cols]", "in i32 ids[rows]"]
+    assert task["inputs"] == {"ids": "index(ids_range)"}
+    lines = ["tune HONE_BLOCK_SIZE = 256, 128, 512", "entry launch(y, table, ids, rows, cols, HONE_BLOCK_SIZE)"]
+    assert task["kernels"]["lookup.cu"]["hone"] == [*lines, "flags -std=c++17"]
+    right = """#include <cmath>
+#include <hone/narrow.hpp>
+extern "C" void run(hone::f16* y, const hone::f16* table, const int* ids, int rows, int cols, int) {
+  for (long i = 0; i < long{rows} * cols; ++i) y[i] = std::fmax(0.f, float(table[ids[i / cols] * cols + i % cols])) / 2;
+}
+"""
+    (tmp_path / "right.cpp").write_text(right)
+    (tmp_path / "wrong.cpp").write_text(right.replace("/ 2", "/ 3"))
+    flags = ["--device", "cpu", "--shape", "rows=9,cols=9,ids_range=9"]
+    assert verdicts(hone("check", "lookup", "right.cpp", "wrong.cpp", *flags, status=1)) == ["pass", "wrong"]
+    assert "did you mean 'lookup_cpu'?" in hone("init", "lookup.cu", "--reference", "lookup_cp", status=2)["error"]
+    assert "are not those of launch" in hone("init", "lookup.cu", "--reference", "rectified", status=2)["error"]
+
+
+def test_a_kernel_in_a_header_with_a_block_for_each_row_gets_its_grid(init, tmp_path):
+    (tmp_path / "rows.cuh").write_text(
+        "__global__ void copy(float* y, const float* x, int rows, int cols) {\n  int r = blockIdx.x;\n"
+        "  for (int c = threadIdx.x; c < cols; c += blockDim.x) y[r * cols + c] = x[r * cols + c];\n}\n"
+    )
+    task = parse_task(init("program.cu", '#include "rows.cuh"\nint main() {}\n')[1])
+    assert task["kernels"]["program.cu"]["hone"][-1] == "launch copy<<<rows, HONE_BLOCK_X>>>(y, x, rows, cols)"
 
 
 def test_task_can_be_written_beside_its_kernel(init, tmp_path):
@@ -169,6 +270,7 @@ def test_repeating_it_changes_nothing(init):
         ("empty.cu", "", "defines no function"),
         ("open.cpp", "void f(float* y, int n) { for (int i = 0; i < n; ++i) { y[i", "open.cpp"),
         ("vector.cpp", "void f(std::vector<float>& y) {}", "'y' of f is"),
+        ("refused.cpp", "#error needs a flag", "needs a flag"),
         ("sum.cpp", "float f(const float* x) { return x[0]; }", "writes through no pointer"),
     ],
 )

@@ -1,5 +1,8 @@
 #include "backend/toolchain.hpp"
 
+#include "base/host.hpp"
+#include "base/process.hpp"
+
 namespace hone {
 
 bool is_host_flag(const std::string& flag) {
@@ -21,6 +24,26 @@ Strings nvcc_options(const std::string& architecture, const Flags& flags) {
                      fmt::format("-gencode=arch=compute_{0},code=sm_{0}", architecture.substr(3))};
   for (const std::string& flag : flags.options) options.push_back(is_host_flag(flag) ? "-Xcompiler=" + flag : flag);
   return options;
+}
+
+std::optional<fs::path> find_compiler(Language language) {
+  const bool is_c = language == Language::c;
+  // In `CXX="ccache g++"` the compiler is the last word that is no flag.
+  Strings chosen = words(environment(is_c ? "CC" : "CXX"));
+  std::erase_if(chosen, [](const std::string& word) { return word.starts_with('-'); });
+  const Strings usual = is_c ? Strings{"cc", "gcc", "clang"} : Strings{"c++", "g++", "clang++"};
+  for (const std::string& name : chosen.empty() ? usual : Strings{chosen.back()}) {
+    for (const fs::path& program : find_programs(name)) {
+      // A confined builder could not write to ccache's folder.
+      if (fs::canonical(program).filename() != "ccache") return program;
+    }
+  }
+  return std::nullopt;
+}
+
+fs::path require_compiler(Language language) {
+  if (const std::optional<fs::path> compiler = find_compiler(language)) return *compiler;
+  throw MachineFault("no C or C++ compiler is on the PATH; install g++, or set CC and CXX");
 }
 
 }  // namespace hone

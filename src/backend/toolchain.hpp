@@ -5,6 +5,10 @@
 
 namespace hone {
 
+/// The C or C++ compiler that `CC` or `CXX` names, else the system's. Without one, the second throws `MachineFault`.
+std::optional<fs::path> find_compiler(Language language);
+fs::path require_compiler(Language language);
+
 /// Whether a flag of a CUDA kernel's `flags` line is for the host's compiler.
 bool is_host_flag(const std::string& flag);
 

@@ -112,7 +112,8 @@ void add_for_fish(Script& script, const Subcommand& command) {
   script.cases.push_back('\n' + start + values(offer_for_places(command)));
   for (const Flag& flag : command.flags) {
     if (flag.is_positional()) continue;
-    script.cases.push_back(fmt::format("{} -l {} -d {}{}", start, flag.name.substr(2), shell_word(flag.help),
+    script.cases.push_back(fmt::format("{} {} {} -d {}{}", start, flag.name.starts_with("--") ? "-l" : "-s",
+                                       flag.name.substr(flag.name.find_first_not_of('-')), shell_word(flag.help),
                                        flag.form.empty() ? "" : " -r" + values(offer_for(flag))));
   }
 }

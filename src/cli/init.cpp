@@ -14,9 +14,30 @@ struct InitOptions {
   std::string file;
   std::string out;
   std::string function;
+  std::string reference;
+  Strings include_folders;
+  Strings macros;
+  std::string compile_commands;
   std::string workloads;
   bool fixed_shapes = false;
+
+  /// The first flag that goes only with a kernel's file, or "".
+  std::string flag_for_source() const {
+    return !function.empty()           ? "--function"
+           : !reference.empty()        ? "--reference"
+           : !include_folders.empty()  ? "-I"
+           : !macros.empty()           ? "-D"
+           : !compile_commands.empty() ? "--compile-commands"
+                                       : "";
+  }
 };
+
+ExistingKernel existing_kernel(const InitOptions& options) {
+  PreprocessorFlags flags{{options.include_folders.begin(), options.include_folders.end()}};
+  if (!options.compile_commands.empty()) add_compile_command(flags, options.compile_commands, options.file);
+  append(flags.macros, options.macros);
+  return {options.file, options.function, options.reference, flags};
+}
 
 Draft draft_from(const InitOptions& options, Session& session) {
   std::error_code ignored;
@@ -32,9 +53,10 @@ Draft draft_from(const InitOptions& options, Session& session) {
   }
   const bool is_source = language && language != Language::python;
   if (!options.workloads.empty() && !is_definition) throw BadInput({"--workloads"}, "it goes with a .json definition");
-  if (!options.function.empty() && !is_source) throw BadInput({"--function"}, "it goes with a kernel's file");
+  if (!options.flag_for_source().empty() && !is_source)
+    throw BadInput({options.flag_for_source()}, "it goes with a kernel's file");
   if (options.fixed_shapes && is_source) throw BadInput({"--fixed-shapes"}, "a kernel's file has no shapes to keep");
-  if (is_source) return draft_from_source(file, options.function);
+  if (is_source) return draft_from_source(existing_kernel(options));
   session.check_confinement();
   for (const std::string& protection : missing_protections()) warn("this system lacks " + protection);
   session.progress.show(fmt::format("reading {}", printable(file.string())));
@@ -43,8 +65,9 @@ Draft draft_from(const InitOptions& options, Session& session) {
 
 /// Each problem becomes a task below `--out`, where it lay below the folder.
 int import_folder(const InitOptions& options, const std::vector<fs::path>& files, Session& session) {
-  if (!options.workloads.empty() || !options.function.empty())
-    throw BadInput({options.file}, "a folder of problems takes no --function or --workloads");
+  if (!options.workloads.empty() || !options.flag_for_source().empty())
+    throw BadInput({options.file}, "a folder of problems takes no {}",
+                   options.workloads.empty() ? options.flag_for_source() : "--workloads");
   session.check_confinement();
   for (const std::string& protection : missing_protections()) warn("this system lacks " + protection);
   const fs::path out = options.out.empty() ? fs::path("hone-tasks") : fs::path(options.out);
@@ -94,6 +117,10 @@ Subcommand init_command(Options& options) {
                     own->file)),
       text_flag("--out", "DIR", "The task's folder (default: named after the file)", own->out),
       text_flag("--function", "NAME", "Which of a kernel's functions to run", own->function),
+      text_flag("--reference", "NAME", "Its CPU function, as the reference (default: by its name)", own->reference),
+      list_flag("-I", "DIR", "Where its headers are; repeatable", own->include_folders),
+      list_flag("-D", "NAME[=VALUE]", "A macro of its build; repeatable", own->macros),
+      text_flag("--compile-commands", "FILE", "Takes -I and -D from a compile_commands.json", own->compile_commands),
       text_flag("--workloads", "FILE", "A definition's workloads (default: looked for near it)", own->workloads),
       switch_flag("--fixed-shapes", "Check only the benchmark's own sizes", own->fixed_shapes),
       list_flag("--allow-read", "PATH", "Lets a problem's code read it; repeatable", options.allow_read),

@@ -10,7 +10,7 @@ namespace {
 /// What is not negative wherever a `choose` takes its first branch, or its second.
 std::vector<Polynomial> facts_of_branch(const Term& choice, bool is_first) {
   const Terms conditions = conjuncts_of(choice[0]);
-  const std::vector<Polynomial> facts = facts_of(conditions);
+  std::vector<Polynomial> facts = facts_of(conditions);
   if (is_first) return facts;
   return conditions.size() == 1 && facts.size() == 1 ? std::vector{Polynomial(-1) - facts[0]}
                                                      : std::vector<Polynomial>();

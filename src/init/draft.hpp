@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "init/preprocess.hpp"
 #include "worker/protocol.hpp"
 
 namespace hone {
@@ -23,8 +24,16 @@ struct Draft {
   Strings unknowns;
 };
 
-/// From a `.cu`, `.cl`, `.cpp` or `.c` file. `function` picks one of several, and may be "".
-Draft draft_from_source(const fs::path& file, const std::string& function);
+struct ExistingKernel {
+  /// A `.cu`, `.cuh`, `.cl`, `.cpp` or `.c` file.
+  fs::path file;
+  /// Each picks one of its functions, and may be "".
+  std::string function;
+  std::string reference;
+  PreprocessorFlags flags;
+};
+
+Draft draft_from_source(const ExistingKernel& existing);
 
 struct BenchmarkProblem {
   /// A KernelBench `.py` file, or a FlashInfer or SOL-ExecBench definition.

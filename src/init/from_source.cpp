@@ -1,12 +1,12 @@
-// A task around a kernel that already exists. A copy of the kernel is its reference.
+// A task around a kernel that already exists. Its reference is the file's own CPU function, or else a copy of the kernel.
 #include <algorithm>
 
 #include "init/draft.hpp"
 #include "init/signature.hpp"
 #include "init/subject.hpp"
+#include "init/thread_map.hpp"
 #include "kernel/directive.hpp"
 #include "source/hone_lines.hpp"
-#include "source/includes.hpp"
 #include "source/lexer.hpp"
 
 namespace hone {
@@ -33,23 +33,25 @@ bool is_real_number(const std::string& text) {
 }
 
 /// Whole numbers are tuned around their values. Real ones are mostly constants of the formula, and are only offered.
-Lines tune_lines(const SourceFile& outline, const SketchedSignature& signature) {
+Lines tune_lines(const std::vector<const Item*>& functions, const Params& macros, const SketchedSignature& signature) {
   Lines lines;
-  for (const Param& macro : outline.macros) {
-    if (contains(signature.size_macros, macro.name) || contains(signature.operands, macro.name)) continue;
-    const std::int64_t value = whole_value(macro).value_or(-1);
+  const auto is_unknown = [](const SketchedArgument& argument) { return contains(argument.extents, kUnknown); };
+  // While a shape is unknown, any of them may be a size.
+  Strings& wholes = std::ranges::any_of(signature.arguments, is_unknown) ? lines.offered : lines.used;
+  for (const Param& macro : macros) {
+    const bool is_used = std::ranges::any_of(functions, [&](const Item* item) { return item->mentions(macro.name); });
+    if (!is_used || contains(signature.size_macros, macro.name) || contains(signature.operands, macro.name)) continue;
+    const std::int64_t value = whole_value(macro).value_or(0);
     const std::string start = fmt::format("tune {} = ", macro.name);
-    const bool is_used =
-        std::ranges::any_of(outline.items, [&](const Item& item) { return item.mentions(macro.name); });
-    Strings& list = is_used ? lines.used : lines.offered;
-    if (value == 0 || value == 1) {
-      list.push_back(start + fmt::format("{}, {}", value, 1 - value));
-    } else if (value > 1 && value <= 1 << 20) {
-      list.push_back(start + fmt::format("{}, {}, {}", value, value / 2, value * 2));
+    if (value > 0 && value <= 1 << 20) {
+      wholes.push_back(start + fmt::format("{}, {}, {}", value, value > 1 ? value / 2 : 2, value > 1 ? value * 2 : 4));
     } else if (is_real_number(macro.value)) {
       lines.offered.push_back(start + macro.value);
     }
   }
+  for (const std::string& macro : signature.block_sizes)
+    lines.used.push_back(
+        fmt::format("tune {} = {}", macro, macro.find("SQRT") != std::string::npos ? "16, 8, 32" : "256, 128, 512"));
   return lines;
 }
 
@@ -71,8 +73,8 @@ std::string instantiate(const Item& function, Lines& lines) {
 }
 
 /// What stands between `<<<` and `>>>`. A block whose size is free gets a `tune` line.
-std::string configure(const Item& function, const Usage& usage, const SourceFile& outline, Lines& lines) {
-  const std::vector<Spread> spreads = usage.spreads();
+std::string configure(const Item& function, const ThreadMap& threads, const SourceFile& outline, Lines& lines) {
+  const std::vector<Spread> spreads = threads.spreads();
   Strings grid;
   Strings block;
   const auto spelled = [&](const std::string& size) {
@@ -98,42 +100,50 @@ std::string configure(const Item& function, const Usage& usage, const SourceFile
   return fmt::format("{}, {}{}", dimensions(grid), dimensions(block), sizes_shared_memory ? ", ?" : "");
 }
 
-Lines lines_for(const Item& function, const SourceFile& outline, const Usage& usage,
+/// `macros` are those of the file itself.
+Lines lines_for(const Item& function, const SourceFile& outline, const Params& macros, const ThreadMap& threads,
                 const SketchedSignature& signature) {
-  Lines lines = tune_lines(outline, signature);
+  Lines lines = tune_lines(reached_from(function, outline), macros, signature);
   const std::string symbol = instantiate(function, lines);
-  const std::string call = function.is_kernel()
-                               ? fmt::format("launch {}<<<{}>>>", symbol, configure(function, usage, outline, lines))
-                               : "entry " + symbol;
+  std::string call = "entry " + symbol;
+  if (function.is_kernel() && !signature.rows_of_blocks.empty() && threads.suits_any_block()) {
+    lines.used.emplace_back("tune HONE_BLOCK_X = 256, 128, 512");
+    call = fmt::format("launch {}<<<{}, HONE_BLOCK_X>>>", symbol, signature.rows_of_blocks);
+  } else if (function.is_kernel()) {
+    call = fmt::format("launch {}<<<{}>>>", symbol, configure(function, threads, outline, lines));
+  }
   lines.used.push_back(fmt::format("{}({})", call, join(signature.operands)));
   return lines;
 }
 
 /// A size for every axis at which tensors have millions of elements, and nested loops still end soon.
-std::int64_t target_size(const SketchedSignature& signature, const Usage& usage, bool on_cpu) {
+std::int64_t target_size(const SketchedSignature& signature, const ThreadMap& threads, bool on_cpu) {
   const auto axes = static_cast<std::size_t>(std::ranges::count_if(signature.arguments, &SketchedArgument::is_axis));
-  std::size_t rank = 1;
+  std::size_t rank = std::clamp<std::size_t>(axes, 1, 2);
   for (const SketchedArgument& argument : signature.arguments)
     rank = std::max(rank, contains(argument.extents, kUnknown) ? axes : argument.extents.size());
-  const std::size_t loops = std::max({usage.bounded_indices(), axes, std::size_t{1}});
+  const std::size_t loops = std::max({threads.bounded_indices(), axes, std::size_t{1}});
   const std::size_t bits = std::min((on_cpu ? 22 : 24) / rank, (on_cpu ? 24 : 30) / loops);
   return std::int64_t{1} << std::max<std::size_t>(bits, 3);
 }
 
-std::string task_text(const Item& function, const std::string& file, const SketchedSignature& signature,
-                      const Lines& lines, std::int64_t target) {
+std::string task_text(const Item& function, const std::string& file, const std::string& reference,
+                      const SketchedSignature& signature, const Lines& lines, std::int64_t target) {
   std::string arguments;
   std::string axes;
   std::string shape;
+  std::string inputs;
   for (const SketchedArgument& argument : signature.arguments) {
     arguments += fmt::format("  {},\n", toml_string(to_string(argument)));
+    if (!argument.bound.empty()) inputs += fmt::format("{} = \"index({})\"\n", argument.name, argument.bound);
     if (!argument.is_axis()) continue;
     axes += fmt::format("{} = {{ min = 1, max = {} }}\n", argument.name, 2 * target);
     shape += fmt::format("{} = {}\n", argument.name, target);
   }
   std::string text = fmt::format("description = {}\nreference = {}\n\nargs = [\n{}]\n",
                                  toml_string(fmt::format("What {} in {} computes.", function.name, file)),
-                                 toml_string(file), arguments);
+                                 toml_string(reference), arguments);
+  if (!inputs.empty()) text += "\n[inputs]\n" + inputs;
   if (!axes.empty()) text += fmt::format("\n[axes]\n{}\n[[shapes]]\n{}", axes, shape);
   if (lines.used.empty()) return text;
   text += fmt::format("\n[kernels.{}]\nhone = [\n", toml_string(file));
@@ -150,7 +160,8 @@ void explain(Draft& draft, const SketchedSignature& signature, const Lines& line
     if (contains(argument.extents, kUnknown)) draft.unknowns.push_back("the shape of " + argument.name);
     if (argument.value == kUnknown) draft.unknowns.push_back("the value of " + argument.name);
     if (argument.value != kUnknown && !argument.value.empty()) settings.push_back(argument.name);
-    if (argument.role != Role::scalar && argument.role != Role::out && argument.type.find_first_of("iu") == 0) {
+    if (argument.role != Role::scalar && argument.role != Role::out && argument.bound.empty() &&
+        argument.type.find_first_of("iu") == 0) {
       draft.notes.push_back(
           fmt::format("{0} gets any integers; if it holds indices, add `{0} = \"index(COUNT)\"` "
                       "under [inputs]",
@@ -166,17 +177,6 @@ void explain(Draft& draft, const SketchedSignature& signature, const Lines& line
     draft.notes.emplace_back("[axes] and [[shapes]] are guesses; set them to the sizes that matter to you");
 }
 
-/// The headers that exist, but that `inline_includes` left alone as they lie outside the folder.
-Strings outside_headers(const std::string& inlined, const fs::path& folder) {
-  Strings headers;
-  for (const std::string& line : split(blank_comments(inlined), '\n')) {
-    const Strings parts = split(line, '"');
-    const bool includes = parts.size() == 3 && join(words(parts[0]), "") == "#include";
-    if (std::error_code ignored; includes && fs::exists(folder / parts[1], ignored)) add_once(headers, parts[1]);
-  }
-  return headers;
-}
-
 /// The function that the file's own `launch` or `entry` line names, or "".
 std::string named_by_directives(const std::string& source, const SourceFile& outline) {
   for (const Directive& directive : find_directives(source, "")) {
@@ -188,23 +188,84 @@ std::string named_by_directives(const std::string& source, const SourceFile& out
   return "";
 }
 
+/// The file's own functions come before those of its headers.
+const Item& subject_in(const SourceFile& whole, const SourceFile& own, Language language, const std::string& wanted,
+                       const Location& where) {
+  const bool has_kernels = std::ranges::any_of(own.items, &Item::is_kernel);
+  const bool is_own = wanted.empty() ? has_kernels || std::ranges::none_of(whole.items, &Item::is_kernel)
+                                     : find_named(whole.items, wanted) == nullptr;
+  const Item& chosen = choose_function(is_own ? own : whole, language, wanted, where);
+  const auto same = std::ranges::find(whole.items, chosen.head, &Item::head);
+  return same != whole.items.end() ? *same : chosen;
+}
+
+/// The folder that holds a file and all its headers.
+fs::path common_folder(const fs::path& file, const std::vector<fs::path>& headers) {
+  fs::path folder = file.parent_path();
+  for (const fs::path& header : headers) {
+    while (*header.lexically_relative(folder).begin() == "..") folder = folder.parent_path();
+  }
+  return folder;
+}
+
+/// The flags that the copies below `root` need, or "".
+std::string flags_line(const PreprocessorFlags& given, const Preprocessed& text, const fs::path& root,
+                       bool has_host_code) {
+  Strings flags;
+  for (const fs::path& folder : given.include_folders) {
+    if (std::ranges::none_of(text.headers, [&](const fs::path& header) { return is_within(header, folder); })) continue;
+    const std::string name = fs::absolute(folder).lexically_normal().lexically_relative(root);
+    add_once(flags, name.find(' ') != std::string::npos ? "-I\"" + name + '"' : "-I" + name);
+  }
+  for (const std::string& macro : given.macros) flags.push_back("-D" + macro);
+  // It is nvcc's own default, and later standards have names such as `lerp` that a file may define.
+  if (has_host_code) flags.push_back("-std=" + (given.standard.empty() ? "c++17" : given.standard));
+  for (const std::string library : {"cublas", "cublasLt", "cusparse", "cufft", "curand"}) {
+    if (has_host_code && text.whole.find(library) != std::string::npos) flags.push_back("-l" + library);
+  }
+  return flags.empty() ? "" : "flags " + join(flags, " ");
+}
+
+/// The copies lie as the originals do. A file that lies deeper than the task's folder is included from there.
+void add_copies(Draft& draft, const fs::path& file, std::vector<fs::path> headers, bool is_launched) {
+  const fs::path root = common_folder(file, headers);
+  Strings cut;
+  append(headers, {file});
+  for (const fs::path& original : headers) {
+    const fs::path name = original.lexically_relative(root);
+    const std::string source = read_text(original);
+    if (const std::string kept = is_launched ? device_part(source) : source; kept == source) {
+      draft.copies[name] = original;
+    } else {
+      draft.texts[name] = kept;
+      cut.push_back(name);
+    }
+  }
+  if (!cut.empty())
+    draft.notes.push_back(
+        fmt::format("the task's copy of {} has only the device code, so work on a copy of that", join(cut)));
+  const fs::path own = file.lexically_relative(root);
+  if (own.has_parent_path()) draft.texts[file.filename()] = fmt::format("#include \"{}\"\n", own.string());
+}
+
 }  // namespace
 
-Draft draft_from_source(const fs::path& file, const std::string& function) {
+Draft draft_from_source(const ExistingKernel& existing) {
+  const fs::path file = fs::absolute(existing.file).lexically_normal();
   const Language language = language_of(file).value();
-  const std::string source = read_text(file);
-  const std::string name = file.filename();
-  const fs::path folder = fs::absolute(file).parent_path().lexically_normal();
-  std::vector<fs::path> headers;
-  const std::string inlined = inline_includes(source, folder / name, name, headers, folder);
-  SourceFile outline = read_source_file(source);
-  outline.aliases = read_source_file(inlined).aliases;
+  const std::string source = read_text(existing.file);
+  const Preprocessed text = preprocess(existing.file, language, existing.flags);
+  const SourceFile outline = read_source_file(text.whole);
+  const SourceFile own = read_source_file(text.own);
 
-  const std::string own = named_by_directives(source, outline);
-  const Item& subject = choose_function(outline, language, function.empty() ? own : function, {file.string()});
-  const Location where{file.string(), subject.first_line};
-  const Usage usage(subject, sizes_in(subject, outline));
-  const SketchedSignature signature = sketch_signature(subject, outline, usage, where);
+  const std::string named = named_by_directives(source, outline);
+  const Item& chosen = subject_in(outline, own, language, existing.function.empty() ? named : existing.function,
+                                  {existing.file.string()});
+  const Item& subject = named.empty() ? launcher_or(chosen, outline) : chosen;
+  const auto in_file = std::ranges::find(own.items, subject.head, &Item::head);
+  const Location where{existing.file.string(), in_file != own.items.end() ? in_file->first_line : 0};
+  const std::optional<OwnReference> reference = find_reference(outline, subject, existing.reference, where);
+  const SketchedSignature signature = sketch_signature(subject, outline, reference ? &*reference : nullptr, where);
   const auto is_output = [](const SketchedArgument& argument) {
     return argument.role == Role::out || argument.role == Role::inout;
   };
@@ -212,21 +273,27 @@ Draft draft_from_source(const fs::path& file, const std::string& function) {
     throw BadInput(where, "{} writes through no pointer; have it store its result in one", subject.name);
 
   Draft draft{.name = file.stem()};
-  for (const fs::path& header : headers) draft.copies[header.lexically_relative(folder)] = header;
-  for (const std::string& header : outside_headers(inlined, folder))
-    draft.notes.push_back(header + " lies outside the file's folder; copy it into the task's, and include that");
-  const std::string kept = language == Language::cuda && subject.is_kernel() ? device_part(source) : source;
-  if (kept == source) {
-    draft.copies[name] = file;
-  } else {
-    draft.texts[name] = kept;
-    draft.notes.push_back(
-        fmt::format("the task's copy of {} has only the device code, so work on a copy of that", name));
+  const bool is_cuda = language == Language::cuda;
+  add_copies(draft, file, text.headers, is_cuda && subject.is_kernel());
+  const ThreadMap threads(reference ? *reference->function : subject, sizes_in(subject, outline));
+  Lines lines = named.empty()
+                    ? lines_for(subject, outline, own.macros, ThreadMap(subject, sizes_in(subject, outline)), signature)
+                    : Lines();
+  // The lines of an included file do not count.
+  if (!named.empty() && common_folder(file, text.headers) != file.parent_path()) {
+    for (const Directive& directive : find_directives(source, "")) lines.used.push_back(directive.text);
   }
-
-  const Lines lines = own.empty() ? lines_for(subject, outline, usage, signature) : Lines();
-  draft.texts["task.toml"] =
-      task_text(subject, name, signature, lines, target_size(signature, usage, language != Language::cuda));
+  const std::string flags =
+      flags_line(existing.flags, text, common_folder(file, text.headers), is_cuda && !subject.is_kernel());
+  if (!flags.empty()) lines.used.push_back(flags);
+  const std::string name = file.filename();
+  const std::string reference_file = !reference ? name : name == "reference.cpp" ? "portable.cpp" : "reference.cpp";
+  if (reference) {
+    draft.texts[reference_file] = reference_text(*reference, outline, text.whole);
+    draft.notes.push_back(fmt::format("{} is the reference, in f64", reference->function->name));
+  }
+  draft.texts["task.toml"] = task_text(subject, name, reference_file, signature, lines,
+                                       target_size(signature, threads, !is_cuda || reference));
   explain(draft, signature, lines);
   return draft;
 }

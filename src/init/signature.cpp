@@ -1,117 +1,87 @@
 #include "init/signature.hpp"
 
 #include <algorithm>
-#include <functional>
+
+#include "init/indexing.hpp"
+#include "init/subject.hpp"
 
 namespace hone {
 namespace {
 
-/// A parameter's type, as far as it matters to a task.
-struct PlainType {
-  /// One of hone's types, or "".
-  std::string element;
-  /// 4 for `float4`.
-  int lanes = 1;
-  int pointers = 0;
-  bool is_const = false;
-};
-
-Strings expanded(const Strings& type, const std::map<std::string, Strings>& aliases, int depth = 0) {
-  Strings spelled;
-  for (const std::string& word : type) {
-    const auto alias = aliases.find(word);
-    append(spelled, alias != aliases.end() && depth < 4 ? expanded(alias->second, aliases, depth + 1) : Strings{word});
-  }
-  return spelled;
-}
-
-std::string element_named(const std::string& word) {
-  static const std::map<std::string, std::string> kElements = {{"float", "f32"},
-                                                               {"double", "f64"},
-                                                               {"half", "f16"},
-                                                               {"__half", "f16"},
-                                                               {"_Float16", "f16"},
-                                                               {"__bf16", "bf16"},
-                                                               {"nv_bfloat16", "bf16"},
-                                                               {"__nv_bfloat16", "bf16"},
-                                                               {"char", "i8"},
-                                                               {"short", "i16"},
-                                                               {"int", "i32"},
-                                                               {"long", "i64"},
-                                                               {"uchar", "u8"},
-                                                               {"ushort", "u16"},
-                                                               {"uint", "u32"},
-                                                               {"ulong", "u64"},
-                                                               {"int8_t", "i8"},
-                                                               {"int16_t", "i16"},
-                                                               {"int32_t", "i32"},
-                                                               {"int64_t", "i64"},
-                                                               {"uint8_t", "u8"},
-                                                               {"uint16_t", "u16"},
-                                                               {"uint32_t", "u32"},
-                                                               {"uint64_t", "u64"},
-                                                               {"size_t", "u64"},
-                                                               {"ssize_t", "i64"},
-                                                               {"__nv_fp8_e4m3", "e4m3"},
-                                                               {"__nv_fp8_e5m2", "e5m2"},
-                                                               {"ptrdiff_t", "i64"},
-                                                               {"_Bool", "bool"},
-                                                               {"signed", "i32"},
-                                                               {"unsigned", "i32"}};
-  return kElements.contains(word) ? kElements.at(word) : parse_type(word) ? word : "";
-}
-
-PlainType plain_type(const Declared& parameter, const Item& function, const SourceFile& outline) {
-  std::map<std::string, Strings> aliases = outline.aliases;
-  for (const Declared& generic : function.template_parameters)
-    aliases[generic.name] = {generic.default_value.empty() ? "float" : generic.default_value};
-  const Strings spelled = expanded(parameter.type, aliases);
-  PlainType type;
-  for (const std::string& word : spelled) {
-    if (word == "&" || word == "<" || word == "(" || word == "__local" || word == "local") return {};
-    if (word == "*") ++type.pointers;
-    if (type.pointers == 0 && (word == "const" || word == "__constant" || word == "constant")) type.is_const = true;
-    const bool is_vector = element_named(word).empty() && (word.ends_with('2') || word.ends_with('4'));
-    const std::string element = element_named(is_vector ? word.substr(0, word.size() - 1) : word);
-    // In `long int` and `short unsigned`, the other word decides.
-    if (element.empty() || (element == "i32" && !type.element.empty())) continue;
-    type.element = element;
-    type.lanes = is_vector ? word.back() - '0' : 1;
-  }
-  if (contains(spelled, "unsigned")) type.element[0] = 'u';
-  if (!parameter.extents.empty()) ++type.pointers;
-  if (type.element.empty() && type.pointers > 0) type.element = kUnknown;
-  return type;
-}
-
-bool is_whole(const std::string& type) { return type.starts_with('i') || type.starts_with('u'); }
-
 /// Any value serves to check a kernel against its old self, if it is neither 0 nor 1.
-std::string value_for(const Declared& parameter, const std::string& type) {
+std::string value_for(const Declared& parameter, const PlainType& type) {
   const std::string& given = parameter.default_value;
-  if (is_whole(type)) return "";
+  if (type.is_whole()) return "";
   if (!given.empty() && (given == "false" || given.find_first_not_of("0123456789.eEf+-") == std::string::npos))
     return given;
-  return type == "bool" ? "true" : parameter.name.starts_with("eps") ? "1e-5" : "0.75";
+  return type.element == "bool" ? "true" : parameter.name.starts_with("eps") ? "1e-5" : "0.75";
 }
 
-Strings extents_for(const Declared& parameter, const Usage& usage, const Strings& sizes) {
+/// That of the reference, if there is one, under the names of the subject's parameters. Its loops are the plainer.
+Indexing indexing_for(const Item& subject, const SourceFile& outline, const OwnReference* reference) {
+  Item function = reference != nullptr ? *reference->function : subject;
+  if (reference != nullptr) {
+    std::map<std::string, std::string> names;
+    for (std::size_t i = 0; i < function.parameters.size(); ++i)
+      names[std::exchange(function.parameters[i].name, reference->arguments[i])] = reference->arguments[i];
+    for (std::string& word : function.body)
+      word = names.contains(word) ? names[word] : contains(reference->arguments, word) ? word + "_local" : word;
+  }
+  Strings pointers;
+  Strings integers;
+  for (const Declared& parameter : function.parameters) {
+    const PlainType type = plain_type(parameter, function, outline);
+    if (type.pointers > 0 || type.is_whole()) (type.pointers > 0 ? pointers : integers).push_back(parameter.name);
+  }
+  return indexing_of(function, outline, pointers, integers);
+}
+
+Strings extents_for(const Declared& parameter, const PointerUse& use, const Strings& sizes) {
   const auto is_known = [&](const std::string& extent) {
     return contains(sizes, extent) || (!extent.empty() && extent.find_first_not_of("0123456789") == std::string::npos);
   };
-  Strings extents = parameter.extents;
-  if (extents.size() <= 1 && std::ranges::none_of(extents, is_known)) extents = usage.extents_of(parameter.name);
-  std::ranges::replace_if(extents, std::not_fn(is_known), kUnknown);
-  return extents.empty() ? Strings{kUnknown} : extents;
+  Strings declared = parameter.extents;
+  if (declared.size() <= 1 && std::ranges::none_of(declared, is_known))
+    return use.extents.empty() ? Strings{kUnknown} : use.extents;
+  std::ranges::replace_if(declared, std::not_fn(is_known), kUnknown);
+  return declared;
 }
 
-/// Once every shape is known, an integer that is in none of them is no size.
-void separate_sizes_from_settings(std::vector<SketchedArgument>& arguments) {
-  Strings extents;
-  for (const SketchedArgument& argument : arguments) append(extents, argument.extents);
-  if (contains(extents, kUnknown)) return;
-  for (SketchedArgument& argument : arguments) {
-    if (argument.is_axis() && !contains(extents, argument.name)) argument.value = kUnknown;
+void sketch_tensor(SketchedArgument& tensor, const Declared& parameter, const PlainType& type, const PointerUse& use, const Strings& sizes) {
+  tensor.role = type.is_const ? Role::in : use.role;
+  tensor.extents = extents_for(parameter, use, sizes);
+  if (type.lanes > 1) tensor.extents.push_back(std::to_string(type.lanes));
+  for (const std::string& bound : type.is_whole() ? use.bounds : Strings())
+    tensor.bound = tensor.bound.empty() ? bound : fmt::format("min({}, {})", tensor.bound, bound);
+}
+
+bool is_block_size(const std::string& parameter) {
+  const std::string name = lower_case(parameter);
+  return name.find("thread") != std::string::npos ||
+         (name.find("block") != std::string::npos && name.find("size") != std::string::npos);
+}
+
+std::string macro_for(std::string parameter) {
+  std::ranges::transform(parameter, parameter.begin(), [](unsigned char letter) { return std::toupper(letter); });
+  return "HONE_" + parameter;
+}
+
+/// Once every shape is known, an integer that is in none of them is no size. A macro gives way to its value.
+void settle_sizes(SketchedSignature& signature, const SourceFile& outline) {
+  Strings sizes;
+  for (SketchedArgument& argument : signature.arguments) {
+    for (std::string& extent : argument.extents) {
+      for (const std::string& word : texts_of(tokenize(extent))) {
+        add_once(sizes, word);
+        if (const Param* macro = find_named(outline.macros, word); macro != nullptr && whole_value(*macro)) {
+          add_once(signature.size_macros, word);
+          extent = substitute(extent, {{word, std::to_string(whole_value(*macro).value_or(0))}});
+        }
+      }
+    }
+  }
+  for (SketchedArgument& argument : signature.arguments) {
+    if (argument.is_axis() && !contains(sizes, argument.name) && !contains(sizes, kUnknown)) argument.value = kUnknown;
   }
 }
 
@@ -124,22 +94,11 @@ std::string to_string(const SketchedArgument& argument) {
   return fmt::format("{} {} {}[{}]", role, argument.type, argument.name, join(argument.extents));
 }
 
-std::optional<std::int64_t> whole_value(const Param& macro) {
-  try {
-    const Number value = Expression::parse(macro.value, {}).natural({});
-    if (macro.value.find('.') == std::string::npos && std::holds_alternative<std::int64_t>(value))
-      return std::get<std::int64_t>(value);
-  } catch (const BadInput&) {
-    // It is some other text.
-  }
-  return std::nullopt;
-}
-
 Strings sizes_in(const Item& function, const SourceFile& outline) {
   Strings sizes;
   for (const Declared& parameter : function.parameters) {
     const PlainType type = plain_type(parameter, function, outline);
-    if (type.pointers == 0 && is_whole(type.element)) sizes.push_back(parameter.name);
+    if (type.pointers == 0 && type.is_whole()) sizes.push_back(parameter.name);
   }
   for (const Param& macro : outline.macros) {
     if (whole_value(macro).value_or(0) > 0) sizes.push_back(macro.name);
@@ -147,9 +106,10 @@ Strings sizes_in(const Item& function, const SourceFile& outline) {
   return sizes;
 }
 
-SketchedSignature sketch_signature(const Item& function, const SourceFile& outline, const Usage& usage,
+SketchedSignature sketch_signature(const Item& function, const SourceFile& outline, const OwnReference* reference,
                                    const Location& where) {
-  SketchedSignature signature;
+  Indexing indexing = indexing_for(function, outline, reference);
+  SketchedSignature signature{.rows_of_blocks = indexing.rows_of_blocks};
   for (const Declared& parameter : function.parameters) {
     if (contains(parameter.type, "cudaStream_t")) {
       signature.operands.emplace_back("stream");
@@ -162,26 +122,27 @@ SketchedSignature sketch_signature(const Item& function, const SourceFile& outli
                      "that takes only those, and name it with --function",
                      parameter.name, function.name, printable(join(parameter.type, " ")));
     }
+    const bool launches = !function.is_kernel() && uses_the_device(function, outline);
+    if (launches && type.pointers == 0 && is_block_size(parameter.name) && !contains(indexing.sizes, parameter.name)) {
+      signature.operands.push_back(signature.block_sizes.emplace_back(macro_for(parameter.name)));
+      continue;
+    }
     SketchedArgument argument{.name = parameter.name, .type = type.element};
     if (contains(Strings{"", "real", "stream"}, argument.name))
       argument.name += fmt::format("_{}", signature.operands.size() + 1);
     if (type.pointers == 0) {
-      argument.value = value_for(parameter, type.element);
+      argument.value = value_for(parameter, type);
     } else {
-      argument.role = type.is_const ? Role::in : usage.role_of(parameter.name);
-      argument.extents = extents_for(parameter, usage, sizes_in(function, outline));
-      if (type.lanes > 1) argument.extents.push_back(std::to_string(type.lanes));
-    }
-    for (std::string& extent : argument.extents) {
-      const Param* macro = find_named(outline.macros, extent);
-      if (macro == nullptr) continue;
-      add_once(signature.size_macros, macro->name);
-      extent = std::to_string(whole_value(*macro).value());
+      sketch_tensor(argument, parameter, type, indexing.pointers[parameter.name], sizes_in(function, outline));
     }
     signature.operands.push_back(argument.name);
     signature.arguments.push_back(argument);
   }
-  separate_sizes_from_settings(signature.arguments);
+  for (const std::string& size : indexing.sizes) {
+    if (find_named(signature.arguments, size) == nullptr && find_named(outline.macros, size) == nullptr)
+      signature.arguments.push_back({.name = size, .type = "i32"});
+  }
+  settle_sizes(signature, outline);
   return signature;
 }
 

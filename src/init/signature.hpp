@@ -1,13 +1,10 @@
 // A function's parameters as a task's arguments.
 #pragma once
 
-#include "base/error.hpp"
-#include "init/usage.hpp"
+#include "init/own_reference.hpp"
+#include "interface/argument.hpp"
 
 namespace hone {
-
-/// Stands in task.toml for what only the user knows.
-inline constexpr const char* kUnknown = "?";
 
 struct SketchedArgument {
   std::string name;
@@ -17,6 +14,8 @@ struct SketchedArgument {
   Strings extents;
   /// A scalar's value; "" makes it an axis.
   std::string value;
+  /// If a tensor's elements are subscripts, what they must be below.
+  std::string bound;
 
   bool is_axis() const { return role == Role::scalar && value.empty(); }
 };
@@ -30,16 +29,17 @@ struct SketchedSignature {
   Strings operands;
   /// The macros that are part of a shape, and so must not be tuned.
   Strings size_macros;
+  /// The macros that stand among the operands for a launcher's sizes of blocks.
+  Strings block_sizes;
+  /// See `Indexing`.
+  std::string rows_of_blocks;
 };
 
 /// The names that may bound an index in the function.
 Strings sizes_in(const Item& function, const SourceFile& outline);
 
 /// Throws `BadInput` for a parameter that is neither a number nor a pointer to numbers.
-SketchedSignature sketch_signature(const Item& function, const SourceFile& outline, const Usage& usage,
+SketchedSignature sketch_signature(const Item& function, const SourceFile& outline, const OwnReference* reference,
                                    const Location& where);
-
-/// The value of a macro that is a whole number, such as `16`, `(1 << 4)` or `16u`.
-std::optional<std::int64_t> whole_value(const Param& macro);
 
 }  // namespace hone

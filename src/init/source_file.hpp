@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "source/items.hpp"
 #include "source/macros.hpp"
@@ -12,10 +13,15 @@ struct SourceFile {
   std::vector<Item> items;
   /// Those without parameters. A name that is defined twice has its first value.
   Params macros;
+  /// All macros, each with the text that follows its name.
+  Params definitions;
   /// The tokens that a `typedef`, a `using` or a macro stands for.
   std::map<std::string, Strings> aliases;
 };
 
 SourceFile read_source_file(const std::string& source);
+
+/// The value of a macro that is a whole number, such as `16`, `(1 << 4)` or `16u`.
+std::optional<std::int64_t> whole_value(const Param& macro);
 
 }  // namespace hone

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <functional>
 
+#include "init/c_syntax.hpp"
+#include "init/plain_type.hpp"
+
 namespace hone {
 namespace {
 
@@ -28,6 +31,11 @@ Strings names_among(const Items& items) {
 }
 
 bool is_device_code(const Item& item) { return item.is_kernel() || contains(item.head, "__device__"); }
+
+/// As `cudaMalloc` and `cublasHandle_t` are.
+bool is_of_a_library(const std::string& word) {
+  return (word.starts_with("cuda") && word != "cuda") || word.starts_with("cublas") || word.starts_with("cudnn");
+}
 
 /// The functions that are not marked as device code, and that no device code names.
 Items host_functions(const SourceFile& outline) {
@@ -85,6 +93,42 @@ const Item& choose_function(const SourceFile& outline, Language language, const 
   throw BadInput(where, "it could mean {}; pick one with --function", join(names_among(likely), " or "));
 }
 
+Items reached_from(const Item& function, const SourceFile& outline) {
+  Items reached = {&function};
+  for (std::size_t i = 0; i < reached.size(); ++i) {
+    for (const Item* other : functions_in(outline)) {
+      if (contains(reached[i]->body, other->name)) add_once(reached, other);
+    }
+  }
+  return reached;
+}
+
+bool uses_the_device(const Item& function, const SourceFile& outline) {
+  return std::ranges::any_of(reached_from(function, outline), [](const Item* item) {
+    return (is_device_code(*item) && !contains(item->head, "__host__")) ||
+           std::ranges::any_of(item->body, is_of_a_library);
+  });
+}
+
+const Item& launcher_or(const Item& kernel, const SourceFile& outline) {
+  const Items launchers = those(functions_in(outline), [&](const Item& item) {
+    return std::ranges::any_of(after_each(item.body, kernel.name),
+                               [](Words rest) { return !call_at(rest).configuration.empty(); });
+  });
+  if (!kernel.is_kernel() || launchers.size() != 1) return kernel;
+  const Item& launcher = *launchers[0];
+  const auto type_of = [&](const Declared& parameter) { return plain_type(parameter, launcher, outline); };
+  const auto can_be_passed = [&](const Declared& one) {
+    return contains(one.type, "cudaStream_t") || (!type_of(one).element.empty() && type_of(one).pointers <= 1);
+  };
+  const bool takes_memory =
+      std::ranges::any_of(launcher.parameters, [&](const Declared& one) { return type_of(one).pointers > 0; });
+  // One that allocates takes the host's memory, and an entry cannot be overloaded.
+  const bool fits = takes_memory && std::ranges::all_of(launcher.parameters, can_be_passed) &&
+                    !contains(launcher.body, "cudaMalloc") && launcher.name != kernel.name;
+  return fits ? launcher : kernel;
+}
+
 std::string device_part(const std::string& source) {
   const SourceFile outline = read_source_file(source);
   const Items host = host_functions(outline);
@@ -99,7 +143,8 @@ std::string device_part(const std::string& source) {
     const bool is_prototype =
         item.body.empty() && !is_device_code(item) &&
         std::ranges::any_of(host_names, [&](const std::string& name) { return item.mentions(name); });
-    return is_prototype || opens_with(item.head, {"using", "namespace", "std"});
+    const bool is_handle = !is_device_code(item) && std::ranges::any_of(item.head, is_of_a_library);
+    return is_prototype || is_handle || opens_with(item.head, {"using", "namespace", "std"});
   };
   for (const Item& item : outline.items) mark(item, is_for_host(item));
 

@@ -11,6 +11,15 @@ namespace hone {
 const Item& choose_function(const SourceFile& outline, Language language, const std::string& wanted,
                             const Location& where);
 
+/// The function, and those that it names, however indirectly.
+std::vector<const Item*> reached_from(const Item& function, const SourceFile& outline);
+
+/// Whether only a GPU can run it, or it launches a kernel or calls CUDA's libraries.
+bool uses_the_device(const Item& function, const SourceFile& outline);
+
+/// The only host function that launches the kernel, if it takes just what hone can pass; else the kernel itself.
+const Item& launcher_or(const Item& kernel, const SourceFile& outline);
+
 /// A CUDA file without the host code and host headers that the launch form cannot build.
 std::string device_part(const std::string& source);
 

@@ -12,27 +12,6 @@
 namespace hone {
 namespace {
 
-/// The compiler that `CXX` or `CC` names, else the system's.
-std::optional<fs::path> find_compiler(Language language) {
-  const bool is_c = language == Language::c;
-  // In `CXX="ccache g++"` the compiler is the last word that is no flag.
-  Strings chosen = words(environment(is_c ? "CC" : "CXX"));
-  std::erase_if(chosen, [](const std::string& word) { return word.starts_with('-'); });
-  const Strings usual = is_c ? Strings{"cc", "gcc", "clang"} : Strings{"c++", "g++", "clang++"};
-  for (const std::string& name : chosen.empty() ? usual : Strings{chosen.back()}) {
-    for (const fs::path& program : find_programs(name)) {
-      // A confined builder could not write to ccache's folder.
-      if (fs::canonical(program).filename() != "ccache") return program;
-    }
-  }
-  return std::nullopt;
-}
-
-fs::path require_compiler(Language language) {
-  if (const std::optional<fs::path> compiler = find_compiler(language)) return *compiler;
-  throw MachineFault("no C or C++ compiler is on the PATH; install g++, or set CC and CXX");
-}
-
 /// All of the last level, which may be split among groups of cores.
 std::size_t last_level_cache() {
   std::map<std::pair<std::string, std::string>, std::size_t> by_level_and_cores;

@@ -1,10 +1,9 @@
-// What a function's body shows about its parameters. Only plain idioms are understood, and all else is left unknown.
+// How a kernel's threads find their work. Only plain idioms are understood, and all else is left unknown.
 #pragma once
 
 #include <optional>
 
 #include "init/source_file.hpp"
-#include "interface/argument.hpp"
 
 namespace hone {
 
@@ -16,34 +15,26 @@ struct Spread {
   std::string block;
 };
 
-class Usage {
+class ThreadMap {
  public:
   /// `sizes` are the names that may bound an index: the integer parameters and macros.
-  Usage(const Item& function, Strings sizes);
-
-  /// `in` if the pointer is only read through, `out` if it is only assigned through, else `inout`.
-  Role role_of(const std::string& pointer) const;
-
-  /// `{rows, cols}` if every use is like `x[i * cols + j]`, with `i < rows` and `j < cols`. Else nothing.
-  Strings extents_of(const std::string& pointer) const;
+  ThreadMap(const Item& function, Strings sizes);
 
   /// From x on. Nothing if the grid is not plain, or if threads cooperate in blocks whose size has no name.
   std::vector<Spread> spreads() const;
+
+  /// Whether it has one index of blocks, whose threads only share loops that step by the block's size.
+  bool suits_any_block() const;
 
   /// How many indices have a known bound, which hints at how the work grows with the sizes.
   std::size_t bounded_indices() const;
 
  private:
-  /// All that follows each mention of `word`.
-  std::vector<Words> after_each(const std::string& word) const;
-
-  /// The expression that is assigned to a variable, if only one is.
-  std::optional<Words> definition_of(const std::string& variable) const;
+  bool cooperates() const;
 
   /// The factors of the one bound that a variable is compared with, or nothing.
-  Strings bound_of(const std::string& variable) const;
+  Strings sizes_above(const std::string& variable) const;
 
-  Strings extents_of_index(Words index, int depth) const;
   std::optional<Spread> spread_along(std::size_t dimension) const;
 
   /// Without casts to integers.
