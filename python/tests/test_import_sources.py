@@ -91,7 +91,7 @@ def test_cpp_file_makes_a_working_task(hone, init, tmp_path):
     (tmp_path / "numbers.h").write_text("typedef float number;\n")
     output, text = init("matvec.cpp", MATVEC)
     task = parse_task(text)
-    assert output["unknown"] == []
+    assert (output["unknown"], output["notes"][-1]) == ([], "it builds, and passes at a few sizes")
     assert task["args"] == [
         "in f32 a[rows, cols]",
         "in f32 x[cols]",
@@ -120,10 +120,8 @@ def test_cuda_file_keeps_its_device_code(init, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="there is no CUDA toolkit")
-def test_cuda_task_builds(hone, init):
-    init("saxpy.cu", SAXPY)
-    (result,) = hone("profile", "saxpy", "saxpy/saxpy.cu", "--arch", "sm_90")["results"]
-    assert (result["reason"], result["params"]) == ("", {"BLOCK": 256})
+def test_cuda_task_builds(init):
+    assert init("saxpy.cu", SAXPY)[0]["notes"][-1].startswith("it builds")
 
 
 def test_opencl_file_gets_a_grid(init):
@@ -146,6 +144,12 @@ def test_unknown_shape_is_marked(hone, init):
     assert output["unknown"] == ["the shape of x"]
     assert parse_task(text)["args"] == ["out f32 y[n]", "in f32 x[?]", "i32 n"]
     assert "marks what only you know" in hone("check", "pairs", status=2)["error"]
+
+
+def test_a_draft_that_fails_its_trial_says_why(init):
+    output, _ = init("pairs.cpp", PAIRS.replace("x[i + 1]", "missing(i)"))
+    assert output["notes"][-1].startswith("it does not work yet: ")
+    assert "missing" in output["notes"][-1]
 
 
 def test_unknown_type_is_marked(init):

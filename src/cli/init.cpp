@@ -2,6 +2,7 @@
 
 #include "base/host.hpp"
 #include "cli/commands.hpp"
+#include "cli/draft_trial.hpp"
 #include "init/problems.hpp"
 #include "report/init_summary.hpp"
 #include "report/out_folder.hpp"
@@ -98,10 +99,11 @@ int import_folder(const InitOptions& options, const std::vector<fs::path>& files
 int run_init(const InitOptions& options, Session& session) {
   if (const std::vector<fs::path> files = problem_files_in(options.file); !files.empty())
     return import_folder(options, files, session);
-  const Draft draft = draft_from(options, session);
+  Draft draft = draft_from(options, session);
   const fs::path folder = options.out.empty() ? draft.name : options.out;
   const OutFolder writable(folder);
   const Strings files = write_draft(draft, folder);
+  if (!draft.kernel.empty() && draft.unknowns.empty()) draft.notes.push_back(try_draft(session, folder, draft.kernel));
   session.print(InitSummary{folder, files, draft.notes, draft.unknowns});
   return 0;
 }

@@ -15,6 +15,8 @@ namespace hone {
 struct Draft {
   /// The folder's name, unless the user picks one.
   std::string name;
+  /// The file of the user's kernel, or "".
+  std::string kernel;
   std::map<fs::path, std::string> texts;
   /// Files to copy as they are, and where they lie now.
   std::map<fs::path, fs::path> copies;

@@ -272,7 +272,7 @@ Draft draft_from_source(const ExistingKernel& existing) {
   if (std::ranges::none_of(signature.arguments, is_output))
     throw BadInput(where, "{} writes through no pointer; have it store its result in one", subject.name);
 
-  Draft draft{.name = file.stem()};
+  Draft draft{.name = file.stem(), .kernel = file.filename()};
   const bool is_cuda = language == Language::cuda;
   add_copies(draft, file, text.headers, is_cuda && subject.is_kernel());
   const ThreadMap threads(reference ? *reference->function : subject, sizes_in(subject, outline));

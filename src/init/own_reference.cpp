@@ -55,7 +55,8 @@ std::string widened(std::string text, const SourceFile& outline) {
   std::ranges::reverse(tokens);
   for (const Token& token : tokens) {
     text.replace(token.offset, token.text.size(),
-                 token.is_preprocessor_line() ? '#' + widened(token.text.substr(1), outline) : widened_word(token.text, outline));
+                 token.is_preprocessor_line() ? '#' + widened(token.text.substr(1), outline)
+                                              : widened_word(token.text, outline));
   }
   return text;
 }

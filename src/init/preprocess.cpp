@@ -45,7 +45,8 @@ class Preprocessor {
     fs::create_directory(empty_headers());
     // The headers that are not the user's own are listed by their names alone, and empty ones stand in for them.
     for (const fs::path name : shell_words(run({"-M", "-MG", "-MT", "."}))) {
-      if (name != ".:" && is_within(empty_headers() / name, empty_headers())) write_file(empty_headers() / name, "");
+      if (name != ".:" && name.has_filename() && is_within(empty_headers() / name, empty_headers()))
+        write_file(empty_headers() / name, "");
     }
     return run({"-E", "-fdirectives-only", "-dD"});
   }

@@ -47,7 +47,8 @@ Strings extents_for(const Declared& parameter, const PointerUse& use, const Stri
   return declared;
 }
 
-void sketch_tensor(SketchedArgument& tensor, const Declared& parameter, const PlainType& type, const PointerUse& use, const Strings& sizes) {
+void sketch_tensor(SketchedArgument& tensor, const Declared& parameter, const PlainType& type, const PointerUse& use,
+                   const Strings& sizes) {
   tensor.role = type.is_const ? Role::in : use.role;
   tensor.extents = extents_for(parameter, use, sizes);
   if (type.lanes > 1) tensor.extents.push_back(std::to_string(type.lanes));
