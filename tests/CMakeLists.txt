@@ -14,13 +14,13 @@ add_dependencies(hone_tests hone)
 include(GoogleTest)
 # These take ten seconds or so each. CI runs them, and `make test` does not.
 string(JOIN ":" slow_tests
-  CpuPitfalls.HostCodeCannotTalk* Cpu/Pitfalls.RefusesTf32* Cpu/ShippedKernels.* Verdicts.AForgedTime* CudaBuild.Every*
+  CpuPitfalls.HostCodeCannotTalk* Cpu/ShippedKernels.* Verdicts.AForgedTime* CudaBuild.Every*
   Export.WinnerAndItsFallBack* Export.CudaExampleLinks* Seeds/RandomFormulas.* All/Products.Build*)
 # Only `make test-all` runs these.
 string(JOIN ":" exhaustive_tests
   Cpu/Pitfalls.AcceptsAnyOrder* Cpu/Pitfalls.JudgesTiny* StatisticalCheck.* Limit.OfWorkInPlace*
   Optimize.SearchThatGaveUp* Searching.KilledTwenty* Space.SearchThatFindsNothing* Strategy.EachFindsPointsWhereOneIn*
-  Generating.ProductsInAnyLayout*)
+  Generating.ProductsInAnyLayout* Cpu/Pitfalls.RefusesTf32* CpuPitfalls.NamesTheFormat*)
 set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 gtest_discover_tests(hone_tests TEST_FILTER -${slow_tests}:${exhaustive_tests} ${discovery})
 gtest_discover_tests(hone_tests TEST_FILTER ${slow_tests} ${discovery} LABELS slow)

@@ -207,7 +207,8 @@ def test_headers_and_macros_are_those_of_the_users_build(hone, tmp_path, flags, 
 def test_a_shape_is_given_only_where_every_access_lies_within_it(init, body, expected):
     source = (
         "static void clear(float* to, int count) { for (int i = 0; i < count; ++i) to[i] = 0; }\n"
-        f"void f(float* y, const float* x, const int* at, int n, int m) {{ for (int i = 0; i < n; ++i) {{ {body} }} }}\n"
+        "void f(float* y, const float* x, const int* at, int n, int m) {\n"
+        f"  for (int i = 0; i < n; ++i) {{ {body} }}\n}}\n"
     )
     assert " ".join(parse_task(init("f.cpp", source)[1])["args"][:2]).replace("f32 ", "") == expected
 

@@ -211,7 +211,7 @@ TEST_F(Generating, OnlyASumOfWhatIsAffineInAProductPassesThroughIt) {
 TEST_F(Generating, AProductSkipsTheZerosOfABandAndTheResultsThatAreMasked) {
   write("t/task.toml", R"(formula = "f.txt"
 args = ["out f32 y[m, n]", "in f32 x[m, k]", "in f32 w[k, n]"]
-axes = { m = { min = 1, max = 600 }, n = { min = 1, max = 600 }, k = { min = 1, max = 600 } }
+axes = { m = [1, 97, 515], n = [1, 300], k = [1, 37, 400] }
 shapes = [{ m = 515, n = 300, k = 400 }])");
   write("t/f.txt",
         R"(p[i < m, j < n] = sum(l: (2 * l <= i + 5 && l > i - 300 ? x[i, l] : 0) * (l < j - 40 ? 0 : w[l, j]))
