@@ -161,7 +161,7 @@ def test_unknown_type_is_marked(init):
     [
         (["-I", "include"], "f32"),
         (["-Iinclude", "-D", "WIDE=1"], "f64"),
-        (["--compile-commands", "build/compile_commands.json"], "f64"),
+        pytest.param(["--compile-commands", "build/compile_commands.json"], "f64", marks=pytest.mark.slow),
     ],
 )
 def test_headers_and_macros_are_those_of_the_users_build(hone, tmp_path, flags, expected):
