@@ -15,7 +15,8 @@ include(GoogleTest)
 # These take ten seconds or so each. CI runs them, and `make test` does not.
 string(JOIN ":" slow_tests
   CpuPitfalls.HostCodeCannotTalk* Cpu/ShippedKernels.* Verdicts.AForgedTime* CudaBuild.Every*
-  Export.WinnerAndItsFallBack* Export.CudaExampleLinks* Seeds/RandomFormulas.* All/Products.Build*)
+  Export.WinnerAndItsFallBack* Export.CudaExampleLinks* Seeds/RandomFormulas.* All/Products.Build*
+  All/ShippedTask.* Rewriting.RealJudgeProfiles* Tiles.EveryKernelKeeps*)
 # Only `make test-all` runs these.
 string(JOIN ":" exhaustive_tests
   Cpu/Pitfalls.AcceptsAnyOrder* Cpu/Pitfalls.JudgesTiny* StatisticalCheck.* Limit.OfWorkInPlace*
