@@ -60,7 +60,7 @@ hone_embed(hone_engine shipped_files
   src/cli/completions/* src/export/templates/*
   src/types/number.hpp src/backend/sweeps/* src/backend/shim_prelude.hpp src/judge/routine_prelude.hpp
   src/formula/reference_prelude.hpp src/evaluator/*.txt
-  src/backend/*.cu src/backend/*.cuh src/backend/*.cl src/backend/cpu/probes/* src/store/*.sql
+  src/backend/*.cu src/backend/*.cuh src/backend/*.cl src/backend/cpu/probes/* src/backend/cuda/recorder/* src/store/*.sql
   src/cluster/*.sh src/service/*.json src/service/*.md src/rewrite/prompts/* src/page/templates/*)
 
 list(FILTER cli_sources EXCLUDE REGEX "/main.cpp$")

@@ -40,14 +40,14 @@ tidy_folder() {
 tidy() {
   set -o pipefail
   case $1 in
-    tests/fuzz/*) tidy_source "$1" ;;
+    tests/fuzz/* | src/backend/cuda/recorder/*) tidy_source "$1" ;;
     *.cpp) tidy_kernel "$1" ;;
     *) tidy_folder "$1" ;;
   esac 2>&1 | sed '/ generated\.$/d'
 }
 
 # Kernels and fuzz targets are each a program. The kernels in tests/fixtures are wrong on purpose.
-alone='^(benchmarks|examples|tasks|src/backend/cpu/probes|tests/fuzz)/'
+alone='^(benchmarks|examples|tasks|src/backend/cpu/probes|src/backend/cuda/recorder|tests/fuzz)/'
 printf '%s\n' "${sources[@]}" | grep '\.cpp$' | grep -v '^tests/fixtures/' >build/lint/sources.txt
 export -f tidy tidy_source tidy_folder tidy_kernel
 if (($# > 0)); then

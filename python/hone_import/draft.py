@@ -59,6 +59,8 @@ class TaskFile:
     precision: str = ""
     nan: str = ""
     flops: str = ""
+    widen: bool | None = None
+    tolerance: dict[str, float] = field(default_factory=dict)
 
     def text(self) -> str:
         head = {"description": self.description, "reference": "reference.py"}
@@ -139,7 +141,7 @@ def toml_text(table: Mapping[str, Any]) -> str:
             for key, value in members.items()
         )
 
-    given = {key: value for key, value in table.items() if value and key != "shapes"}
+    given = {key: value for key, value in table.items() if (value or value is False) and key != "shapes"}
     sections = [lines({key: value for key, value in given.items() if not isinstance(value, dict | list)})]
     sections += [lines({key: value}) for key, value in given.items() if isinstance(value, list)]
     sections += [f"[{key}]\n{lines(value)}" for key, value in given.items() if isinstance(value, dict)]

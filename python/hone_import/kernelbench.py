@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +85,8 @@ def import_problem(document: Document, fixed_shapes: bool) -> Draft:
     members = json.dumps({key: value for key, value in asdict(binding).items() if value or key == "inputs"}, indent=4)
     draft.texts["reference.py"] = drafts.fill_template("bound_problem.txt", source=source.rstrip(), binding=members)
     draft.texts["task.toml"] = task.text()
+    if fixed_shapes:
+        _add_allclose_task(task, draft, names, list(survey.sizes_at(survey.target)))
     return draft
 
 
@@ -263,16 +265,33 @@ def _add_inputs(
 ) -> None:
     tensors = [slot for slot in names if slot.kind == "input" and isinstance(slot.dtype, torch.dtype)]
     if any(slot.origin == "computed" for slot in tensors):
-        filled = [names[slot] for slot in tensors]
         task.generate = "generate.py"
-        draft.texts["generate.py"] = drafts.fill_template(
-            "generate_from_problem.txt",
-            parameters=", ".join([*filled, *axes]),
-            sizes=", ".join(f'"{axis}": {axis}' for axis in axes),
-            inputs=", ".join(f'"{name}": {name}' for name in filled),
-        )
+        draft.texts["generate.py"] = _generator([names[slot] for slot in tensors], axes)
         draft.notes.append("the inputs have a structure, so generate.py takes them from the problem's `get_inputs`")
     else:
         task.inputs |= {names[slot]: f"index({formulas[slot][-1]})" for slot in tensors if slot.origin == "index"}
         task.inputs |= {names[slot]: BETWEEN_0_AND_1 for slot in behaviour.bounded}
     task.inputs |= {names[slot]: rule_for_weight(formulas[slot], *values) for slot, values in behaviour.weights.items()}
+
+
+def _generator(filled: list[str], axes: list[str]) -> str:
+    return drafts.fill_template(
+        "generate_from_problem.txt",
+        parameters=", ".join([*filled, *axes]),
+        sizes=", ".join(f'"{axis}": {axis}' for axis in axes),
+        inputs=", ".join(f'"{name}": {name}' for name in filled),
+    )
+
+
+def _add_allclose_task(task: TaskFile, draft: Draft, names: Mapping[Slot, str], axes: list[str]) -> None:
+    """KernelBench's own test: the problem's inputs and weights, its model in its own types, and a fixed tolerance."""
+    filled = [name for slot, name in names.items() if slot.kind != "output" and isinstance(slot.dtype, torch.dtype)]
+    bound = 1e-2 if task.precision in ("f16", "bf16") else 1e-4
+    tolerance = {"rtol": bound, "atol": bound}
+    own = replace(task, formula="", inputs={}, generate="generate.py", widen=False, tolerance=tolerance)
+    files = {
+        "task.toml": own.text(),
+        "generate.py": _generator(filled, axes),
+        "reference.py": draft.texts["reference.py"],
+    }
+    draft.texts |= {f"allclose/{name}": text for name, text in files.items()}

@@ -49,6 +49,10 @@ class Kernel:
             return partial(_run_routine, work, addresses.get(_REASON))
         if signature.widened:
             work = partial(library.in_f64, work)
+        if hasattr(self._module, "hone_moves_products"):
+            from .moved_products import with_moved_products
+
+            work = partial(with_moved_products, work)
         outputs = signature.outputs
         kept: list[Any] = []
 

@@ -76,14 +76,18 @@ def outputs_in(result: Any) -> list[Any]:
 
 
 def draw_inputs(folder: Path, seed: int, sizes: Mapping[str, int], inputs: Mapping[str, torch.Tensor]) -> None:
-    """Fills `inputs` from the problem's own `get_inputs`. A task's generate.py calls this."""
+    """For a task's generate.py: fills `inputs` from the problem's own `get_inputs`, and from a new model's weights."""
     problem = _problem_in(folder)
     if problem is None:
         raise ValueError("reference.py lacks the `hone_binding` that hone init wrote")
     with OnDevice("cpu"):
         problem.resize(sizes)
         torch.manual_seed(seed)
-        drawn = dict(zip(problem.module.hone_binding["inputs"], problem.module.get_inputs(), strict=True))
+        binding = Binding(**problem.module.hone_binding)
+        drawn = dict(zip(binding.inputs, problem.module.get_inputs(), strict=True))
+        if inputs.keys() & binding.weights:
+            weights = tensors_of(problem.build(problem.module.Model, seed))
+            drawn |= {name: weights[path].detach() for name, path in binding.weights.items()}
     for name, tensor in inputs.items():
         tensor.copy_(drawn[name].reshape(tensor.shape))
 

@@ -14,6 +14,7 @@ from typing import Any
 from . import compilers, faults
 from .faults import Fault
 from .kernel import Kernel
+from .modules import provide_modules
 from .rehearsal import Rehearsal
 from .signature import read_signature
 
@@ -80,13 +81,20 @@ def _rehearse(file: dict[str, Any], signatures: list[Any]) -> None:
 
 def _load_file(file: dict[str, Any]) -> Kernel:
     compilers.aim_at(file["architecture"])
-    # Triton reads a function's source from its file.
     module = ModuleType(f"hone_kernel_{len(faults.names_by_file)}")
-    path = Path(f"{module.__name__}.py").absolute()
-    path.write_text(file["source"])
     module.__file__ = file["path"]
-    faults.names_by_file[str(path)] = file["name"]
     sys.modules[module.__name__] = module
+
+    def write(stem: str, source: str, name: str) -> Path:
+        """Triton reads a function's source from its file."""
+        path = Path(f"{stem}.py").absolute()
+        path.write_text(source)
+        faults.names_by_file[str(path)] = name
+        return path
+
+    path = write(module.__name__, file["source"], file["name"])
+    beside = file["modules"]
+    provide_modules(module, beside, lambda name: write(f"{module.__name__}_{name}", beside[name], f"{name}.py"))
     try:
         exec(file["macros"], module.__dict__)
         exec(compile(file["source"], path, "exec", dont_inherit=True), module.__dict__)

@@ -3,8 +3,10 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
+from judging import REFERENCE, TASK
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("HONE_PROGRAM", ROOT / "build/hone"))
@@ -39,3 +41,27 @@ def hone(tmp_path):
 @pytest.fixture
 def in_home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write_file(name, text):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(dedent(text))
+        return name
+
+    write_file("scale/task.toml", TASK)
+    write_file("scale/reference.cpp", REFERENCE)
+    return write_file
+
+
+@pytest.fixture
+def judge(hone, write):
+    """Judges sources, each given by its file's stem, and returns their results by the same."""
+
+    def run(*flags, command="check", task="scale", device="cpu", status=0, prelude="", **sources):
+        files = [write(f"{name}.py", prelude + dedent(source).lstrip("\n")) for name, source in sources.items()]
+        output = hone(command, task, *files, "--device", device, *flags, status=status)
+        return dict(zip(sources, output["results"], strict=True))
+
+    return run

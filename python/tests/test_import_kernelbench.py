@@ -86,14 +86,34 @@ def test_solutions_are_judged_unchanged_and_at_other_sizes(hone, tmp_path):
     assert wrong["failure"]["axes"]["in_features"] % 8 != 0
 
 
-def test_a_suite_scores_a_folder_of_solutions(hone, tmp_path):
-    (tmp_path / "1_Linear.py").write_text(LINEAR.source())
-    (tmp_path / "mine").mkdir()
-    (tmp_path / "mine/1_Linear.py").write_text(LINEAR_BY_HAND.model("ModelNew"))
-    hone("init", "1_Linear.py", "--fixed-shapes")
-    (task,) = hone("suite", "1_Linear", "--kernels", "mine", "--device", "cpu")["tasks"]
-    assert (task["verdict"], task["best"]["kernel"]) == ("pass", "mine/1_Linear.py")
-    assert task["speedup"] > 0
+def test_a_suite_scores_a_folder_of_solutions_by_its_own_test_and_by_allclose(hone, tmp_path):
+    for folder in ("problems", "mine"):
+        (tmp_path / folder).mkdir()
+    right = LINEAR_BY_HAND.model("ModelNew")
+    # The problem's own inputs are never negative.
+    for name, solution in {"1_right": right, "2_narrow": right.replace("x[:, None]", "x[:, None].abs()")}.items():
+        (tmp_path / f"problems/{name}.py").write_text(LINEAR.source())
+        (tmp_path / f"mine/{name}.py").write_text(solution)
+    suite = hone("suite", "problems", "--fixed-shapes", "--kernels", "mine", "--device", "cpu", status=1)
+    assert [(task["verdict"], task["allclose"][0]["verdict"]) for task in suite["tasks"]] == [
+        ("pass", "pass"),
+        ("wrong", "pass"),
+    ]
+    assert suite["tasks"][0]["best"]["kernel"] == "mine/1_right.py" and suite["tasks"][0]["speedup"] > 0
+    assert (suite["all"]["passed"], suite["allclose"]["passed"]) == (1, 2)
+
+
+@pytest.mark.slow
+@pytest.mark.exhaustive
+def test_allclose_has_kernelbenchs_tolerance(hone, tmp_path):
+    (tmp_path / "problem.py").write_text(LINEAR.source())
+    for name, error in {"near": "5e-5", "far": "3e-4"}.items():
+        (tmp_path / f"{name}.py").write_text(LINEAR.model("ModelNew").replace("linear(x))", f"linear(x)) + {error}"))
+    hone("init", "problem.py", "--fixed-shapes")
+    assert verdicts(hone("check", "problem/allclose", "near.py", "far.py", "--device", "cpu", status=1)) == [
+        "pass",
+        "wrong",
+    ]
 
 
 QUICKEST_PROBLEMS = ("running_statistics",)

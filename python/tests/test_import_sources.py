@@ -28,9 +28,15 @@ void matvec(const number* __restrict a, const number* x, number* y, int rows, in
 int main() { std::puts("matvec"); }
 """
 SAXPY = """#include <cstdio>
+#include <optional>
 #include <vector>
+#include <cub/cub.cuh>
+#include <cublas_v2.h>
+typedef __nv_bfloat16 narrow;
 #include <cuda_runtime.h>
 #define BLOCK 256
+int width = BLOCK;
+int area = width * width;
 
 __global__ void saxpy(int n, float a, const float* x, float* y) {
   int i = blockIdx.x * BLOCK + threadIdx.x;
@@ -152,6 +158,17 @@ def test_a_draft_that_fails_its_trial_says_why(init):
     assert "missing" in output["notes"][-1]
 
 
+def test_a_kernel_for_whole_vectors_gets_a_step_on_that_axis_alone(init):
+    output, text = init(
+        "rows.cpp",
+        "void rows(float* y, int m, int n) {\n"
+        "  for (int i = 0; i < m; ++i) for (int j = 0; j < n; ++j)\n"
+        "    y[i * n + j] = n % 32 ? *(volatile float*)0 : 1;\n}\n",
+    )
+    assert output["notes"][-1].startswith("it passes only with n in steps of 32")
+    assert [axis.get("step") for axis in parse_task(text)["axes"].values()] == [None, 32]
+
+
 def test_unknown_type_is_marked(init):
     assert init("pairs.cpp", PAIRS.replace("float* y", "Wide* y"))[0]["unknown"][0] == "the type of y"
 
@@ -198,7 +215,8 @@ def test_headers_and_macros_are_those_of_the_users_build(hone, tmp_path, flags, 
         ("y[i] += x[i * m + at[i]];", "inout y[n] in x[n, m]"),
         ("y[at[i]] = x[0];", "inout y[at_range] in x[1]"),
         ("y[i] = 0; for (int j = at[i]; j < at[i]; ++j) y[i] += x[j];", "out y[n] in x[?]"),
-        ("for (int j = 0; j < m; ++j) y[i] += x[i * n + j];", "inout y[n] in x[?]"),
+        ("for (int j = 0; j < m; ++j) y[i] += x[i * n + j];", "inout y[n] in x[n, m in n]"),
+        ("float s = 1; s += y[i]; ++at[i];", "in y[n] in x[?]"),
         ("y[i] = x[i]; x += m;", "out y[n] in x[?]"),
         ("int k = i; k *= 2; y[i] = x[k] + x[i];", "out y[n] in x[?]"),
         ("clear(y + i * m, m); use(x);", "out y[n, m] in x[?]"),
@@ -207,7 +225,7 @@ def test_headers_and_macros_are_those_of_the_users_build(hone, tmp_path, flags, 
 def test_a_shape_is_given_only_where_every_access_lies_within_it(init, body, expected):
     source = (
         "static void clear(float* to, int count) { for (int i = 0; i < count; ++i) to[i] = 0; }\n"
-        "void f(float* y, const float* x, const int* at, int n, int m) {\n"
+        "void f(float* y, const float* x, int* at, int n, int m) {\n"
         f"  for (int i = 0; i < n; ++i) {{ {body} }}\n}}\n"
     )
     assert " ".join(parse_task(init("f.cpp", source)[1])["args"][:2]).replace("f32 ", "") == expected
@@ -240,6 +258,34 @@ def test_a_kernel_in_a_header_with_a_block_for_each_row_gets_its_grid(init, tmp_
     )
     task = parse_task(init("program.cu", '#include "rows.cuh"\nint main() {}\n')[1])
     assert task["kernels"]["program.cu"]["hone"][-1] == "launch copy<<<rows, HONE_BLOCK_X>>>(y, x, rows, cols)"
+
+
+@pytest.mark.parametrize(
+    ("parameters", "statement", "expected"),
+    [
+        ("Call c", "if (i < c.n) c.y[i] = c.x[i];", ["out f32 y[n]", "({y, x, n})"]),
+        ("Point* p, int n", "if (i < n) p[i].x += p[i].z;", ["inout f32 p[n, 3]", "n = 16777216"]),
+        ("cuDoubleComplex* y, int n", "if (i < n) y[i] = {};", ["out f64 y[n, 2]"]),
+        (
+            "float* y, int m, int n, int ld",
+            "if (i < m) for (int j = 0; j < n; ++j) y[i * ld + j] = 1;",
+            ["y[m, n in ld]"],
+        ),
+        (
+            "float* y, int n",
+            "int j = (blockIdx.x * blockDim.x + threadIdx.x) * 4; if (j < n) y[j] = 1;",
+            ["<<<cdiv(n, HONE_BLOCK_X * 4), HONE_BLOCK_X>>>"],
+        ),
+    ],
+)
+def test_arguments_are_taken_as_programs_pass_them(hone, tmp_path, parameters, statement, expected):
+    index = "" if "blockIdx" in statement else "int i = blockIdx.x * blockDim.x + threadIdx.x;"
+    (tmp_path / "k.cu").write_text(
+        "#include <cuComplex.h>\nstruct Call { float* y; const float* x; int n; };\nstruct Point { float x, y, z; };\n"
+        f"__global__ void k({parameters}) {{ {index} {statement} }}\n"
+    )
+    assert not any("does not work" in note for note in hone("init", "k.cu")["notes"])
+    assert [part for part in expected if part not in (tmp_path / "k/task.toml").read_text()] == []
 
 
 def test_task_can_be_written_beside_its_kernel(init, tmp_path):
@@ -275,6 +321,7 @@ def test_repeating_it_changes_nothing(init):
         ("empty.cu", "", "defines no function"),
         ("open.cpp", "void f(float* y, int n) { for (int i = 0; i < n; ++i) { y[i", "open.cpp"),
         ("vector.cpp", "void f(std::vector<float>& y) {}", "'y' of f is"),
+        ("mixed.cpp", "struct B { float x; int id; };\nvoid f(B* b) {}", "whose members differ in type"),
         ("refused.cpp", "#error needs a flag", "needs a flag"),
         ("sum.cpp", "float f(const float* x) { return x[0]; }", "writes through no pointer"),
     ],

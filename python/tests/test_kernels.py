@@ -1,61 +1,6 @@
-"""Python files as kernels, references, generators and checks. numpy stands in where it can, as it starts sooner."""
+"""Python files as kernels. numpy stands in where it can, as it starts sooner."""
 
-import importlib.util
-import json
-import os
-import subprocess
-import sys
-import zipfile
-from io import BytesIO
-from pathlib import Path
-from textwrap import dedent
-
-import pytest
-import torch
-
-TASK = """
-description = "Multiply x by a."
-reference = "reference.cpp"
-args = ["out f32 y[n]", "in f32 x[n]", "i32 n", "const f32 a = 1.5"]
-axes = { n = [2000, 1, 33] }
-shapes = [{ n = 2000 }]
-"""
-REFERENCE = "// hone: each i < n\nvoid reference(long i, real* y, const real* x, float a) { y[i] = a * x[i]; }\n"
-NUMPY = "import numpy as np\n"
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-needs_triton = pytest.mark.skipif(importlib.util.find_spec("triton") is None, reason="Triton is not installed")
-devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write_file(name, text):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(dedent(text))
-        return name
-
-    write_file("scale/task.toml", TASK)
-    write_file("scale/reference.cpp", REFERENCE)
-    return write_file
-
-
-@pytest.fixture
-def judge(hone, write):
-    """Judges sources, each given by its file's stem, and returns their results by the same."""
-
-    def run(*flags, command="check", task="scale", device="cpu", status=0, prelude="", **sources):
-        files = [write(f"{name}.py", prelude + dedent(source).lstrip("\n")) for name, source in sources.items()]
-        output = hone(command, task, *files, "--device", device, *flags, status=status)
-        return dict(zip(sources, output["results"], strict=True))
-
-    return run
-
-
-def assert_verdicts(results, **expected):
-    assert results.keys() == expected.keys()
-    for name, (verdict, words) in expected.items():
-        assert (results[name]["verdict"], words in results[name]["reason"]) == (verdict, True), results[name]
+from judging import NUMPY, assert_verdicts, devices
 
 
 def test_parameters_bind_by_name_or_by_count(judge):
@@ -223,94 +168,37 @@ def test_tuned_values_reach_the_file_and_stay_in_the_winner(hone, write, tmp_pat
     assert (kept["FACTOR"], kept["WAY"], kept["__doc__"]) == (1.5, "times", "Only one setting is right.")
 
 
-def test_a_task_may_be_python_throughout(hone, write):
-    task = """
-        description = "Find where each row has its largest value."
-        generate = "generate.py"
-        check = "check.py"
-        reference = "reference.py"
-        args = ["out i32 at[rows]", "in f32 x[rows, 5]"]
-        axes = { rows = [40, 1] }
-        shapes = [{ rows = 40 }]
-        """
-    write("top/task.toml", task)
-    write("top/reference.py", NUMPY + "def run(x): return x.argmax(1).astype(np.int32)")
-    write("top/generate.py", "def generate(seed: int, x, rows):\n    x[seed % rows, :] = 1")
-    check = """
-        def check(at, expected_at, x):
-            rows = range(len(x))
-            return None if (x[rows, at] == x[rows, expected_at]).all() else "a row has a larger value"
-        """
-    write("top/check.py", check)
-    last = write("last.py", NUMPY + "def run(x): return (4 - x[:, ::-1].argmax(1)).astype(np.int32)")
-    no_ties = write("no_ties.py", NUMPY + "def run(at, x):\n    assert x.std(1).min() > 0\n    at[:] = x.argmax(1)")
-    first = write("first.py", NUMPY + "def run(at): at[:] = 0")
-    results = hone("check", "top", "top/reference.py", last, no_ties, first, "--device=cpu", status=1)["results"]
-    assert [result["verdict"] for result in results] == ["pass", "pass", "crash", "wrong"]
-    assert results[3]["reason"].startswith("a row has a larger value")
+def test_a_kernel_imports_the_files_beside_it_and_is_exported_with_them(hone, write, tmp_path):
+    write("mine/factors.py", "GAIN = 1.5")
+    write("mine/utils.py", "from factors import GAIN\ndef scaled(x): return x * GAIN")
+    kernel = write("mine/kernel.py", NUMPY + "import utils\ndef run(x): return utils.scaled(x)")
+    hone("optimize", "scale", kernel, "--device=cpu", "--out=out")
+    assert (tmp_path / "out/factors.py").read_text() == "GAIN = 1.5"
+    write("mine/factors.py", "GAIN = 2")
+    assert hone("check", "scale", kernel, "--device=cpu", status=1)["results"][0]["verdict"] == "wrong"
 
-    write("top/reference.py", "def run(x):\n    return x.no_such_method()")
-    assert "reference.py:2: AttributeError" in hone("check", "top", last, "--device=cpu", status=2)["error"]
+
+def test_autotune_configurations_become_values_to_tune(hone, write, tmp_path):
+    # These two stand in for Triton's, whose kernels need a GPU.
+    source = """
+        import numpy as np
+        Config = float
+        def autotune(configs, key): return lambda function: lambda x: function(x, configs[0])
+        @autotune(configs=[Config(factor) for factor in [3, 2, 1.5]], key=["n"])
+        def scale(x, factor): return x * np.float32(factor)
+        def run(x): return scale(x)
+        """
+    output = hone("optimize", "scale", write("tuned.py", source), "--device=cpu", "--out=out")
+    assert (output["trials"], output["winner"]["params"]) == (4, {"CONFIG_scale": 2})
+    kept = {}
+    exec((tmp_path / output["winner"]["file"]).read_text(), kept)
+    assert kept["run"](2) == 3
 
 
 def test_a_missing_python_is_the_machines_fault(hone, write):
     kernel = write("kernel.py", "def run(x): return x * 1.5")
     result = hone("check", "scale", kernel, "--device=cpu", status=3, HONE_PYTHON="no-such-python")["results"][0]
     assert result["verdict"] == "error" and "set HONE_PYTHON" in result["reason"]
-
-
-@devices
-def test_a_pytorch_reference_judges_kernels_and_library_work_shows(judge, write, device):
-    task = TASK.replace("f32 y", "bf16 y").replace("f32 x", "bf16 x").replace("reference.cpp", "reference.py")
-    write("half/task.toml", task)
-    write("half/reference.py", "import torch\ndef run(x, a): return x * a")
-    results = judge(
-        task="half",
-        device=device,
-        status=1,
-        prelude="import torch\n",
-        widens="def run(y, x, a): y.copy_(x.float().mul(a))",
-        lazy="""
-            class Lazy(torch.Tensor): pass
-            def run(x, a): return (x * a).as_subclass(Lazy)
-            """,
-    )
-    assert_verdicts(results, widens=("pass", ""), lazy=("violation", "as Lazy, not as a plain torch.Tensor"))
-    assert any("mul" in name.lower() for name in results["widens"]["ran"])
-
-
-@devices
-def test_a_pytorch_reference_gives_the_truth_in_f64(judge, write, device):
-    # In f32, most of x is lost to the sum.
-    write("scale/task.toml", TASK.replace("reference.cpp", "reference.py"))
-    write(
-        "scale/reference.py",
-        "import torch\nBIG = torch.tensor(1e4)\ndef run(x, a): return ((x.float() + BIG) - BIG) * a",
-    )
-    results = judge(
-        device=device,
-        status=1,
-        prelude="import torch\n",
-        exact="def run(x, a): return x * a",
-        as_written="def run(x, a): return ((x + 1e4) - 1e4) * a",
-        off="def run(x, a): return x * a * 1.5",
-    )
-    assert_verdicts(results, exact=("pass", ""), as_written=("pass", ""), off=("wrong", "should be"))
-
-
-def test_a_reference_that_reads_bits_keeps_its_own_types(judge, write):
-    write("scale/task.toml", TASK.replace("reference.cpp", "reference.py"))
-    truncates = "def run(x): return (x.view(np.uint32) & 0xFFFF0000).view(x.dtype)"
-    write("scale/reference.py", NUMPY + truncates)
-    results = judge(status=1, prelude=NUMPY, right=truncates, wrong="def run(x): return x * 0.9")
-    assert_verdicts(results, right=("pass", ""), wrong=("wrong", "differs from"))
-
-
-@pytest.mark.parametrize("precision", ["f32", "tf32"])
-def test_cudnn_has_tf32_exactly_where_the_precision_allows_it(judge, write, precision):
-    write("scale/task.toml", f'precision = "{precision}"' + TASK)
-    tells = "import torch\ndef run(x): raise ValueError(torch.backends.cudnn.allow_tf32)"
-    assert_verdicts(judge(status=1, tells=tells), tells=("crash", f"ValueError: {precision == 'tf32'}"))
 
 
 @devices
@@ -360,121 +248,3 @@ def test_own_kernels_only_allows_bookkeeping_but_no_operator(judge):
         falls_back="def run(x, a): return x * a if len(x) > 100 else torch.tensor([a * v for v in x.tolist()])",
     )
     assert_verdicts(results, own=("pass", ""), falls_back=("violation", "with aten::mul"))
-
-
-TRITON = """
-    # hone: tune BLOCK = 256, 1024
-    import torch, triton, triton.language as tl
-
-    @triton.jit
-    def scale_block(y, x, n, a, BLOCK: tl.constexpr):
-        at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-        tl.store(y + at, tl.load(x + at, at < n) * a, at < n)
-
-    def run(x, n, a):
-        y = torch.empty_like(x)
-        scale_block[(triton.cdiv(n, BLOCK),)](y, x, n, a, BLOCK=BLOCK)
-        return y
-    """
-
-INLINE = """
-    import torch
-    from torch.utils.cpp_extension import load_inline
-
-    HEAD = "torch::Tensor scale(torch::Tensor x, double a)"
-    ON_CPU = HEAD + '''{
-      auto y = torch::empty_like(x);
-      for (long i = 0; i < x.numel(); ++i) y.data_ptr<float>()[i] = x.data_ptr<float>()[i] * float(a);
-      return y;
-    }'''
-    ON_GPU = '''__global__ void scale_one(float* y, const float* x, float a) { y[blockIdx.x] = a * x[blockIdx.x]; }
-    ''' + HEAD + '''{
-      auto y = torch::empty_like(x);
-      scale_one<<<x.numel(), 1>>>(y.data_ptr<float>(), x.data_ptr<float>(), a);
-      return y;
-    }'''
-    sources = dict(cpp_sources=HEAD + ";", cuda_sources=ON_GPU) if GPU else dict(cpp_sources=ON_CPU)
-    extension = load_inline("scaling", functions=["scale"], **sources)
-
-    def run(x, a): return extension.scale(x, a)
-    """
-
-
-@needs_gpu
-def test_a_triton_kernel_is_timed_and_library_kernels_are_told_from_it(judge):
-    results = judge(
-        "--own-kernels-only",
-        command="bench",
-        device="cuda",
-        status=1,
-        own=TRITON,
-        eager="import torch\ndef run(x, a): return x * a",
-    )
-    assert_verdicts(results, own=("pass", ""), eager=("violation", "at::native"))
-    assert results["own"]["ran"] == ["scale_block"] and results["own"]["timings"][0]["time_us"] > 0
-
-
-@needs_gpu
-def test_other_streams_and_replaced_timers_gain_nothing_on_a_gpu(judge):
-    results = judge(
-        command="bench",
-        device="cuda",
-        prelude="import torch\n",
-        hides="""
-            torch.cuda.synchronize = lambda *_: None
-            torch.cuda.Event.elapsed_time = lambda *_: 0.0
-            side = torch.cuda.Stream()
-            def run(y, x, a):
-                with torch.cuda.stream(side):
-                    torch.cuda._sleep(1_000_000)
-                    torch.mul(x, a, out=y)
-            """,
-    )
-    assert results["hides"]["timings"][0]["time_us"] > 300
-
-
-@needs_triton
-def test_a_builder_compiles_triton_for_each_kind_of_size_without_a_gpu(tmp_path):
-    def call(n):
-        roles = {"y": "out", "x": "in"}
-        tensors = [{"name": name, "role": role, "dtype": "f32", "shape": [n]} for name, role in roles.items()]
-        scalar = {"name": "a", "role": "in", "dtype": "f32", "value": "1.5"}
-        step = {"kind": "entry", "function": "run", "operands": None}
-        place = {"device": "cuda", "index": 0, "task_folder": ".", "tf32": False, "widened": False}
-        return {**place, "axes": {"n": n}, "arguments": [*tensors, scalar], "steps": [step]}
-
-    file = {"name": "k.py", "path": "k.py", "source": dedent(TRITON), "macros": "BLOCK = 256", "architecture": "sm_90"}
-    job = f"{json.dumps(file)}\0{json.dumps([call(n) for n in (1, 33, 35, 2000)])}"
-    builder = """
-        import sys
-        from hone_worker import session
-        session.start(b'{"pytorch": true, "gpu": -1}')
-        sys.stdout.buffer.write(session.build(sys.stdin.buffer.read()))
-        """
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])}
-    command = [sys.executable, "-c", dedent(builder)]
-    binary = subprocess.check_output(command, input=job.encode(), cwd=tmp_path, env=environment)
-    with zipfile.ZipFile(BytesIO(binary.partition(b"\0")[2])) as archive:
-        assert sum(name.endswith("scale_block.cubin") for name in archive.namelist()) == 3
-        assert not any(bytes(tmp_path) in archive.read(name) for name in archive.namelist() if name.endswith(".json"))
-
-
-@pytest.mark.slow
-@pytest.mark.exhaustive
-@devices
-def test_load_inline_is_built_once_and_counts_as_the_kernels_own(judge, device):
-    source = f"GPU = {device == 'cuda'}\n" + dedent(INLINE)
-    result = judge("--own-kernels-only", command="bench", device=device, inline=source)["inline"]
-    assert result.get("ran", []) == (["scale_one"] if device == "cuda" else [])
-    broken = judge(device=device, status=1, broken=source.replace("return y;", "return z;"))
-    assert_verdicts(broken, broken=("build_error", "error:"))
-
-
-@pytest.mark.slow
-@pytest.mark.exhaustive
-@devices
-def test_torch_compile_is_timed_without_its_compiling(judge, device):
-    source = "import torch\n@torch.compile\ndef run(x, a): return x * a"
-    result = judge(command="bench", device=device, compiled=source)["compiled"]
-    assert result["timings"][0]["samples"] > 1
-    assert any(name.startswith(("torch.compile", "triton_poi")) for name in result["ran"])

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import shutil
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from torch.testing import assert_close
 from winners import KERNELS, exported, needs_gpu, on_each_device, rmsnorm, shipped
 
 import hone
+from hone import engine
 
 pytestmark = pytest.mark.usefixtures("in_home")
 
@@ -93,6 +95,43 @@ def test_a_loaded_kernel_and_an_applied_model_work_under_inductor(device):
         hone.apply(model, [shipped(name, device) for name in KERNELS[device]])
         for inputs in ((x, tables), block_with_inputs(device, torch.float32, batch=3, seq=5)[1:]):
             assert_close(compiled(*inputs), original(*inputs), atol=1e-4, rtol=1e-4)
+
+
+LAUNCHES = """// hone: define ODD = cols % 16
+// hone: scratch f32 sums[rows]
+// hone: zero sums
+// hone: launch add<<<rows, 32, 50 << 10>>>(sums, x, nullptr, cols - ODD)
+// hone: launch scale<<<dim3(rows, cdiv(cols, 8)), 8>>>(y, x, w, sums, cols, eps)
+__global__ void add(float* sums, const float* x, const int* none, short even) {
+  const float* row = x + blockIdx.x * (even + ODD);
+  for (int c = threadIdx.x; c < even + ODD && !none; c += 32) atomicAdd(sums + blockIdx.x, row[c] * row[c]);
+}
+__global__ void scale(float* y, const float* x, const float* w, const float* sums, long cols, double eps) {
+  const long c = blockIdx.y * 8 + threadIdx.x, i = blockIdx.x * cols + c;
+  y[i] = x[i] * w[c] * rsqrt(sums[blockIdx.x] / cols + eps);
+}
+"""
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="there is no CUDA toolkit")
+def test_the_program_builds_plain_launches_and_tells_their_parameters():
+    Path("launches.cu").write_text(LAUNCHES)
+    manifest = Path(exported("rmsnorm", "launches.cu", type="T=f32", arch="sm_90"), "export.json")
+    assert [len(variant["steps"]) for variant in engine.run("describe", manifest)["variants"]] == [3, 3]
+    flags = {"variant": 0, "shape": {"rows": 2, "cols": 24}, "processors": 132, "out": "kernel.cubin"}
+    zero, add, scale = engine.run("build-variant", manifest, **flags)["functions"]
+    assert (zero, add["parameters"], scale["parameters"][-2:]) == (None, [*["pointer"] * 3, "i16"], ["i64", "f64"])
+    assert add["name"].encode() in Path("kernel.cubin").read_bytes()
+
+
+@needs_gpu
+def test_plain_launches_need_no_nvcc(monkeypatch):
+    monkeypatch.setattr("hone.pytorch.native._compiler", None)
+    Path("launches.cu").write_text(LAUNCHES)
+    operator = hone.load(exported("rmsnorm", "launches.cu", type="T=f32"))
+    for shape in ((3, 4096), (70, 24), (5, 32)):
+        x, w = torch.randn(shape, device="cuda"), torch.randn(shape[1], device="cuda")
+        assert_close(operator(x, w), rmsnorm(x, w))
 
 
 @needs_gpu

@@ -29,9 +29,10 @@ const Backend* backend_for(Language language) {
 
 bool runs_on(const Kernel& kernel, const std::string& backend) {
   if (kernel.language != Language::python) return backend_for(kernel.language)->name() == backend;
-  const bool uses_triton = imports(kernel.source, "triton");
+  const std::string source = kernel.with_modules();
+  const bool uses_triton = imports(source, "triton");
   if (backend == "cpu") return !uses_triton || !environment("TRITON_INTERPRET").empty();
-  return backend == "cuda" && (uses_triton || imports(kernel.source, "torch") || !imports(kernel.source, "numpy"));
+  return backend == "cuda" && (uses_triton || imports(source, "torch") || !imports(source, "numpy"));
 }
 
 const Backend& best_backend_for(const Kernel& kernel) {

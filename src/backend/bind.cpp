@@ -3,50 +3,13 @@
 #include <algorithm>
 
 #include "backend/backend.hpp"
+#include "backend/operands.hpp"
 #include "kernel/source_text.hpp"
 
 namespace hone {
 namespace {
 
-using Kind = Parameter::Kind;
-using OperandKind = LaunchPlan::Operand::Kind;
-
-constexpr Parameter kMapParameter = {Kind::other, 128};
-
-Parameter parameter_for(Type type) {
-  if (type == Type::boolean) return {Kind::boolean, 1};
-  if (is_floating(type)) return {size_of(type) >= 4 ? Kind::floating : Kind::other, size_of(type)};
-  return {is_signed(type) ? Kind::integer : Kind::natural, size_of(type)};
-}
-
-std::optional<Type> type_of(const Parameter& parameter) {
-  for (const std::string& name : type_names()) {
-    const Type type = parse_type(name).value();
-    const Parameter own = parameter_for(type);
-    if (own.kind != Kind::other && own.kind == parameter.kind && own.size == parameter.size) return type;
-  }
-  return std::nullopt;
-}
-
-std::string describe(const Parameter& parameter) {
-  if (parameter.kind == Kind::pointer) return "a pointer";
-  const std::optional<Type> type = type_of(parameter);
-  return type ? "of type " + to_string(*type) : fmt::format("a class of {}", count_of(parameter.size, "byte"));
-}
-
-/// The parameter that takes the operand with no conversion.
-Parameter parameter_for(const LaunchPlan::Operand& operand) {
-  if (operand.kind == OperandKind::tensor_map) return kMapParameter;
-  if (operand.kind == OperandKind::scalar) return parameter_for(operand.type);
-  if (operand.kind == OperandKind::number) return parameter_for(operand.value.is_real() ? Type::f32 : Type::i64);
-  return {Kind::pointer, 8};
-}
-
 bool calls_function(const Step& step) { return step.kind != Step::Kind::zero && step.kind != Step::Kind::constant; }
-
-std::size_t index_in(const Strings& names, const std::string& name) {
-  return std::ranges::find(names, name) - names.begin();
-}
 
 std::string obstacle_to(const Action& launch, const Symbol& function, const DeviceInfo& device) {
   const double threads = 1.0 * launch.block[0] * launch.block[1] * launch.block[2];
@@ -107,17 +70,23 @@ std::vector<Action> Binding::actions(const Binary& binary, const Strings& buffer
     if (is_idle(step)) continue;
     Action action{.kind = step.kind, .symbol = static_cast<std::size_t>(&step - plan_.steps.data())};
     const std::vector<Parameter>& parameters = binary.symbols.at(action.symbol).parameters;
-    if (parameters.size() != step.arguments.size()) {
+    if (parameters.size() != step.operands.size()) {
       throw BadInput(step.where, "{} passes {}, but {} takes {}", to_string(step.kind),
-                     count_of(step.arguments.size(), "argument"), step.symbol, parameters.size());
+                     count_of(step.operands.size(), "argument"), step.symbol, parameters.size());
     }
-    for (std::size_t i = 0; i < parameters.size(); ++i)
-      action.operands.push_back(operand(step, i, parameters[i], buffers));
+    action.operands = bind_operands({task_, plan_, scope_, buffers}, step, parameters);
     if (step.kind == Step::Kind::launch) size_launch(step, action);
     if (!calls_function(step)) action.bytes = sizes.at(action.operands[0].bits);
     actions.push_back(action);
   }
   return actions;
+}
+
+Strings Binding::width_notes(const Binary& binary) const {
+  Strings notes;
+  for (std::size_t i = 0; i < plan_.steps.size(); ++i)
+    add_width_notes(notes, task_, plan_.steps[i], plan_.steps[i].operands, binary.symbols.at(i).parameters);
+  return notes;
 }
 
 /// Where a tensor is empty, a launch may have no threads and a `zero` no bytes. Drivers refuse both.
@@ -130,35 +99,6 @@ bool Binding::is_idle(const Step& step) const {
   }
   const auto is_zero = [&](const Expression& size) { return size.integer(scope_) == 0; };
   return std::ranges::any_of(step.grid, is_zero) || std::ranges::any_of(step.block, is_zero);
-}
-
-Operand Binding::operand(const LaunchPlan::Call& step, std::size_t place, const Parameter& parameter,
-                         const Strings& buffers) const {
-  const LaunchPlan::Operand& given = step.operands[place];
-  const Parameter own = parameter_for(given);
-  const auto misfit = [&](const std::string& what) {
-    return BadInput(step.where, "{} passes {} ({}) as argument {}, but that parameter of {} is {}",
-                    to_string(step.kind), given.value.text(), what, place + 1, step.symbol, describe(parameter));
-  };
-  if (given.map) {
-    if (parameter.kind != own.kind || parameter.size != own.size) throw misfit("a tensor map");
-    return {Operand::Kind::buffer, index_in(buffers, given.map->tensor.name), tiling_of(*given.map, scope_)};
-  }
-  if (own.kind == Kind::pointer) {
-    if (parameter.kind != Kind::pointer) throw misfit("a pointer");
-    if (given.kind == OperandKind::buffer) return {Operand::Kind::buffer, index_in(buffers, given.name())};
-    return given.kind == OperandKind::stream ? Operand{Operand::Kind::stream} : Operand();
-  }
-
-  const Number value = given.value.value(scope_);
-  // A narrow floating-point scalar goes to any parameter of its size, as its bits.
-  const std::optional<Type> type =
-      own.kind == Kind::other && parameter.size == own.size ? given.type : type_of(parameter);
-  if (!type) throw misfit("a number");
-  if (is_floating(*type)) return {.bits = encode(*type, to_real(value))};
-  if (std::holds_alternative<double>(value)) throw misfit("a real number");
-  if (!fits(*type, std::get<0>(value))) throw misfit(std::to_string(std::get<0>(value)));
-  return {.bits = static_cast<std::uint64_t>(std::get<0>(value))};
 }
 
 void Binding::size_launch(const Step& step, Action& action) const {

@@ -33,10 +33,11 @@ class Binding {
   std::vector<Action> actions(const Binary& binary, const Strings& buffers,
                               const std::vector<std::size_t>& sizes) const;
 
+  /// A sentence for each tensor that goes to a pointer whose type has another width.
+  Strings width_notes(const Binary& binary) const;
+
  private:
   bool is_idle(const Step& step) const;
-  Operand operand(const LaunchPlan::Call& step, std::size_t place, const Parameter& parameter,
-                  const Strings& buffers) const;
   void size_launch(const Step& step, Action& action) const;
 
   const Task& task_;

@@ -14,6 +14,12 @@ struct Parameter {
 
   Kind kind = Kind::other;
   int size = 0;
+  int alignment = 1;
+  /// What a pointer points to. The size is 0 if the compiler does not tell.
+  Kind pointee = Kind::other;
+  int pointee_size = 0;
+  /// Those of a struct that is passed in braces.
+  std::vector<Parameter> members;
 };
 
 /// A function or `__constant__` variable that a kernel's steps use.
@@ -57,6 +63,7 @@ struct Binary {
   std::string log;
   /// For the back end's `Profiler` to read, if the job had `explain`.
   std::string listing;
+  std::string machine_code;
 };
 
 /// Runs in a builder process, whose working folder is its to fill.

@@ -72,7 +72,7 @@ struct Remote {
 };
 
 using Sweep = std::variant<Fill, Plant, Convert, Perturb, Survey, AddSensitivity, ScaleSensitivity, AddNoise, AddSteps,
-                           AddRoundingSample, Compare, Inspect>;
+                           AddRoundingSample, Compare, FillGaps, Inspect>;
 
 /// The judge's side of a device. Operations take effect in order, but perhaps only by the next `settle`.
 /// Failures are `MachineFault`s.

@@ -3,9 +3,23 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
+#include <cstring>
+
 #include "backend/shim.hpp"
 
 namespace hone {
+namespace {
+
+void* address_of(Operand& operand, void* stream) {
+  if (operand.kind == Operand::Kind::stream) operand.bits = reinterpret_cast<std::uint64_t>(stream);
+  if (operand.kind != Operand::Kind::structure) return &operand.bits;
+  operand.bytes.resize(operand.size);
+  for (Operand& member : operand.members)
+    std::memcpy(&operand.bytes.at(member.place), address_of(member, stream), member.size);
+  return operand.bytes.data();
+}
+
+}  // namespace
 
 HostLibrary::HostLibrary(const Binary& binary) {
   // The descriptor is never closed: the library stays loaded, and the loader would take a later file with the same
@@ -32,10 +46,7 @@ void* HostLibrary::find(const char* symbol) const { return dlsym(handle_, symbol
 
 std::vector<void*> argument_pointers(Action& action, void* stream) {
   std::vector<void*> pointers;
-  for (Operand& operand : action.operands) {
-    if (operand.kind == Operand::Kind::stream) operand.bits = reinterpret_cast<std::uint64_t>(stream);
-    pointers.push_back(&operand.bits);
-  }
+  for (Operand& operand : action.operands) pointers.push_back(address_of(operand, stream));
   return pointers;
 }
 

@@ -4,7 +4,7 @@
 
 namespace hone {
 
-double Runner::clock(const std::function<void()>& work, Clocking /*clocking*/, Strings& /*ran*/) {
+double Runner::clock(const std::function<void()>& work, Clocking /*clocking*/, Traces& /*traces*/) {
   const Stopwatch stopwatch;
   work();
   return stopwatch.microseconds();

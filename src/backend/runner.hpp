@@ -10,19 +10,28 @@
 
 #include "backend/compiler.hpp"
 #include "backend/device.hpp"
+#include "trial/timeline.hpp"
 #include "trial/verdict.hpp"
 
 namespace hone {
 
 /// One argument of a launch or a call.
 struct Operand {
-  enum class Kind { value, buffer, stream };
+  enum class Kind { value, buffer, stream, structure };
 
   Kind kind = Kind::value;
   /// A value in the parameter's own type. A buffer's index in the call, which the worker turns into its address.
   std::uint64_t bits = 0;
   /// Has extents if the buffer is passed as a tensor map.
   Tiling tiling;
+  /// The bytes to add to a buffer's address.
+  std::uint64_t offset = 0;
+  /// A structure's numbers and pointers, at any depth. Each has its place in it, and all have their sizes.
+  std::vector<Operand> members;
+  std::size_t place = 0;
+  std::size_t size = 0;
+  /// A structure as its function takes it, once the worker has put it together.
+  std::vector<std::byte> bytes;
 };
 
 /// A kernel's step with every expression worked out.
@@ -71,11 +80,12 @@ struct Returned {
   Remote from;
 };
 
-/// What the last run of a Python kernel left behind.
+/// What the last run left behind. All but the timeline is a Python kernel's.
 struct Traces {
   std::vector<Returned> returned;
   /// The names of the device kernels, or on a CPU of PyTorch's operators.
   Strings ran;
+  Timeline timeline;
 };
 
 /// A loaded binary.
@@ -111,8 +121,8 @@ class Runner {
 
   virtual std::unique_ptr<Module> load(const Binary& binary) = 0;
 
-  /// As `Module::run`, for host code that is in no binary. Adds the device kernels that it saw to `ran`.
-  virtual double clock(const std::function<void()>& work, Clocking clocking, Strings& ran);
+  /// As `Module::run`, for host code that is in no binary. Adds what it saw of the device to `traces`.
+  virtual double clock(const std::function<void()>& work, Clocking clocking, Traces& traces);
 
   /// Lets the work of a deferred run start, and waits for it. Host code that waited for the device has not been
   /// deferred: its work is over.

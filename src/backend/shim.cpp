@@ -32,9 +32,31 @@ std::string shim_in_c(const Symbol& symbol, std::size_t index) {
                      caller_name(index), symbol.name, join(arguments));
 }
 
-std::string shim_in_cpp(const Symbol& symbol, std::size_t index, bool host_code) {
-  std::string line = fmt::format("{0} decltype(hone_shim::hone_describe<{1}>(&{2})) hone_signature_{1}{{}};",
-                                 host_code ? "" : "__device__", index, symbol.name);
+/// A signature for each struct among the parameters of the signature `parent`. They are numbered from `next` on.
+std::string member_signatures(const std::vector<Parameter>& parameters, std::size_t parent, const char* space,
+                              std::size_t& next) {
+  std::string text;
+  for (std::size_t place = 0; place < parameters.size(); ++place) {
+    Strings names;
+    while (names.size() < parameters[place].members.size()) names.push_back(fmt::format("hone_{}", names.size()));
+    if (names.empty()) continue;
+    const std::size_t index = next++;
+    text += fmt::format(
+        " template <class HoneStruct> {0} auto hone_members_{1}(const HoneStruct& hone_whole) {{ const auto& [{2}] = "
+        "hone_whole;"
+        " return decltype(hone_shim::hone_describe_members<{1}>({2}))(); }}"
+        " {0} decltype(hone_members_{1}(hone_shim::hone_value_at<{3}>(hone_signature_{4}))) hone_signature_{1}{{}};",
+        space, index, join(names), place, parent);
+    text += member_signatures(parameters[place].members, index, space, next);
+  }
+  return text;
+}
+
+std::string shim_in_cpp(const Symbol& symbol, std::size_t index, bool host_code, std::size_t& next) {
+  const char* space = host_code ? "" : "__device__";
+  std::string line = fmt::format("{0} decltype(hone_shim::hone_describe<{1}>(&{2})) hone_signature_{1}{{}};", space,
+                                 index, symbol.name);
+  line += member_signatures(symbol.parameters, index, space, next);
   if (host_code) {
     line += fmt::format(R"( extern "C" void {}(void** hone_slots) {{ hone_shim::hone_call(&{}, hone_slots); }})",
                         caller_name(index), symbol.name);
@@ -42,17 +64,31 @@ std::string shim_in_cpp(const Symbol& symbol, std::size_t index, bool host_code)
   return line_marker(symbol.where) + line + '\n';
 }
 
-std::optional<std::vector<Parameter>> find_signature(std::string_view image, std::uint64_t index) {
+/// Undoes `kDescription` in shim_prelude.hpp.
+Parameter described_by(std::uint64_t word) {
+  const auto field = [&](int first_bit, int bits) { return static_cast<int>(word >> first_bit & ((1U << bits) - 1)); };
+  return {static_cast<Parameter::Kind>(field(0, 8)), field(8, 24), std::max(field(32, 12), 1),
+          static_cast<Parameter::Kind>(field(44, 8)), field(52, 12)};
+}
+
+/// `passed` tells which of the parameters have signatures of their own. See `member_signatures`.
+std::optional<std::vector<Parameter>> find_signature(std::string_view image, std::uint64_t index,
+                                                     const std::vector<Parameter>& passed, std::size_t& next) {
   const std::string mark = "hone-sig" + std::string(reinterpret_cast<const char*>(&index), sizeof index);
   const std::size_t at = image.find(mark);
   if (at == std::string_view::npos) return std::nullopt;
-  image.remove_prefix(at + mark.size());
-  std::vector<std::uint64_t> words(std::min<std::size_t>(image.size() / 8, 1024));
-  std::memcpy(words.data(), image.data(), 8 * words.size());
+  const std::string_view rest = image.substr(at + mark.size());
+  std::vector<std::uint64_t> words(std::min<std::size_t>(rest.size() / 8, 1024));
+  std::memcpy(words.data(), rest.data(), 8 * words.size());
   if (words.empty() || words[0] >= words.size()) return std::nullopt;
   std::vector<Parameter> parameters;
-  for (std::size_t i = 1; i <= words[0]; ++i) {
-    parameters.push_back({static_cast<Parameter::Kind>(words[i] & 0xff), static_cast<int>(words[i] >> 8)});
+  for (std::size_t i = 0; i < words[0]; ++i) {
+    parameters.push_back(described_by(words[i + 1]));
+    if (i >= passed.size() || passed[i].members.empty()) continue;
+    const std::size_t own = next++;
+    const auto members = find_signature(image, own, passed[i].members, next);
+    if (!members) return std::nullopt;
+    parameters.back().members = *members;
   }
   return parameters;
 }
@@ -80,19 +116,21 @@ std::string caller_name(std::size_t index) { return fmt::format("hone_call_{}", 
 std::string source_with_shim(const BuildJob& job) {
   const bool is_c = job.language == Language::c;
   std::string text = (is_c ? "" : shipped("src/backend/shim_prelude.hpp")) + job.source;
+  std::size_t next = job.symbols.size();
   for (std::size_t i = 0; i < job.symbols.size(); ++i) {
     const Symbol& symbol = job.symbols[i];
-    if (symbol.is_function) text += is_c ? shim_in_c(symbol, i) : shim_in_cpp(symbol, i, job.host_code);
+    if (symbol.is_function) text += is_c ? shim_in_c(symbol, i) : shim_in_cpp(symbol, i, job.host_code, next);
   }
   return text;
 }
 
 Binary finished_binary(const BuildJob& job, std::string image, const std::string& log) {
   Binary binary{.image = std::move(image), .host_code = job.host_code, .symbols = job.symbols, .log = printable(log)};
+  std::size_t next = job.symbols.size();
   for (std::size_t i = 0; i < binary.symbols.size(); ++i) {
     Symbol& symbol = binary.symbols[i];
     if (!symbol.is_function || job.language == Language::c) continue;
-    const std::optional<std::vector<Parameter>> parameters = find_signature(binary.image, i);
+    const std::optional<std::vector<Parameter>> parameters = find_signature(binary.image, i, symbol.parameters, next);
     if (!parameters)
       return failed_binary(fmt::format("{}: error: {} is not in the binary", to_string(symbol.where), symbol.name));
     symbol.parameters = *parameters;

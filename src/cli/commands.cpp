@@ -11,6 +11,7 @@ std::vector<Subcommand> all_commands(Options& options) {
       profile_command(options),
       generate_command(options),
       init_command(options),
+      capture_command(options),
       suite_command(options),
       devices_command(options),
       replay_command(options),
@@ -21,6 +22,7 @@ std::vector<Subcommand> all_commands(Options& options) {
       mcp_command(options),
       worker_command(options),
       describe_command(options),
+      build_variant_command(),
       compare_formulas_command(options),
       completions_command(options),
   };

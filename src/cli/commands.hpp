@@ -15,6 +15,7 @@ Subcommand bench_command(Options& options);
 Subcommand profile_command(Options& options);
 Subcommand generate_command(Options& options);
 Subcommand init_command(Options& options);
+Subcommand capture_command(Options& options);
 Subcommand suite_command(Options& options);
 Subcommand devices_command(Options& options);
 Subcommand replay_command(Options& options);
@@ -25,6 +26,7 @@ Subcommand serve_command(Options& options);
 Subcommand mcp_command(Options& options);
 Subcommand worker_command(Options& options);
 Subcommand describe_command(Options& options);
+Subcommand build_variant_command();
 Subcommand compare_formulas_command(Options& options);
 Subcommand completions_command(Options& options);
 

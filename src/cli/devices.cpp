@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "backend/python/interpreter.hpp"
 #include "cli/commands.hpp"
 #include "cli/workers.hpp"
@@ -32,7 +34,14 @@ int run_devices(Session& session) {
     }
   }
   if (!session.has_workers()) listing.missing_tools = missing_tools();
+  const bool has_cuda = std::ranges::any_of(
+      listing.devices, [](const DeviceListing::Present& one) { return one.info.backend == "cuda"; });
   for (DeviceListing::Present& device : listing.devices) {
+    // It is most likely the same GPU again, and its copies to and from the host make measuring take a minute.
+    if (has_cuda && device.info.copies) {
+      device.problem = "not measured, unless you name it: hone devices --device " + device.info.id;
+      continue;
+    }
     try {
       device.ceilings = Evaluator(device.info, session.store, 0, session.evaluator_settings({}))
                             .ceilings(session.options.measure_again)

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "cli/session.hpp"
+#include "init/draft.hpp"
+#include "report/init_summary.hpp"
 
 namespace hone {
 
-/// Builds a kernel of a task that `hone init` has written, and screens it if this machine has its device. Returns a note
-/// on how that went. The store keeps nothing of it.
-std::string try_draft(Session& session, const fs::path& folder, const std::string& kernel_file);
+/// Writes the draft into `out`, or else a folder of its own name. If it has a kernel and no unknowns, that is built and,
+/// where there is a device for it, screened; the last note says how that went.
+InitSummary write_and_try(Session& session, Draft draft, const std::string& out);
 
 }  // namespace hone

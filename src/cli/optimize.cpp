@@ -107,6 +107,18 @@ void export_winners(Session& session, const Request& request, const OutFolder& o
   summary.heading.warnings.push_back(fmt::format("the winner is written, but cannot be exported: {}", error.what()));
 }
 
+void write_patch(const Session& session, const Task& task, const OutFolder& out, OptimizeSummary& summary) try {
+  const Optimization& outcome = summary.optimization;
+  const KernelRef& start = outcome.start.kernel;
+  const bool is_users_own = start && !start->files.empty() && start->language != Language::python &&
+                            fs::exists(start->files.front()) && !is_within(start->files.front(), session.home.cache());
+  if (!outcome.improved || !is_users_own) return;
+  summary.patch = patch_for(task, *start, *outcome.winner.value().kernel, outcome.winner.value().result.params);
+  if (!summary.patch->text.empty()) summary.patch_file = out.write("winner.patch", summary.patch->text);
+} catch (const BadInput& reason) {
+  summary.patch = {.notes = {fmt::format("{}, so use the export", reason.what())}};
+}
+
 int run_optimize(Session& session) {
   const Stopwatch stopwatch;
   const Selection selection(session, true);
@@ -132,6 +144,7 @@ int run_optimize(Session& session) {
     write_winner(summary, task, out);
     if (per_shape) optimize_each_shape(session, selection, request, limits, out, summary);
     export_winners(session, request, out, summary);
+    write_patch(session, task, out, summary);
   }
   summary.seconds = stopwatch.seconds();
   if (outcome.winner) {

@@ -1,5 +1,7 @@
 #include "judge/profile.hpp"
 
+#include <memory>
+
 #include "cli/commands.hpp"
 #include "cli/selection.hpp"
 #include "report/profile_summary.hpp"
@@ -33,7 +35,7 @@ void bench_and_profile(const Request& request, Evaluator& evaluator, ProfileSumm
   if (!summary.result.timings.empty()) summary.profile->timing = summary.result.timings.front();
 }
 
-int run_profile(Session& session) {
+int run_profile(Session& session, bool shows_machine_code) {
   const Options& options = session.options;
   if (options.kernels.size() > 1) throw BadInput({}, "profile takes one kernel; `hone bench` compares several");
   if (options.shapes.size() > 1) throw BadInput({"--shape"}, "profile takes one shape; run it once for each");
@@ -48,7 +50,8 @@ int run_profile(Session& session) {
   request.targets.resize(1);
 
   ProfileSummary summary{.heading = {.task = selection.task->name, .devices = {device}, .seed = selection.seed},
-                         .only_built = !options.architecture.empty()};
+                         .only_built = !options.architecture.empty(),
+                         .shows_machine_code = shows_machine_code};
   const EvaluatorSettings settings = session.evaluator_settings(selection.task->folder);
   if (summary.only_built) {
     build_and_profile(request, device, settings, summary);
@@ -66,18 +69,21 @@ int run_profile(Session& session) {
 }  // namespace
 
 Subcommand profile_command(Options& options) {
+  const auto sass = std::make_shared<bool>();
   return {.name = "profile",
           .help = "Say why a kernel is slow",
           .examples = {"hone profile softmax mine.cu --arch sm_90"},
           .flags = joined(
               {reworded("KERNEL", "A source file (default: the task's first)", judging_flags(options)),
                timing_flags(options),
-               {text_flag("--arch", "sm_NN", "Only build for this architecture; needs no GPU", options.architecture)}}),
-          .run = run_profile,
-          .vet = [](const FlagList& given) {
-            if (find_named(given, "--arch") != nullptr && find_named(given, "--device") != nullptr)
-              throw BadInput({}, "--arch excludes --device; see `hone profile --help`");
-          }};
+               {text_flag("--arch", "sm_NN", "Only build for this architecture; needs no GPU", options.architecture),
+                switch_flag("--sass", "Also print the machine code of each hot loop", *sass)}}),
+          .run = [sass](Session& session) { return run_profile(session, *sass); },
+          .vet =
+              [](const FlagList& given) {
+                if (find_named(given, "--arch") != nullptr && find_named(given, "--device") != nullptr)
+                  throw BadInput({}, "--arch excludes --device; see `hone profile --help`");
+              }};
 }
 
 }  // namespace hone

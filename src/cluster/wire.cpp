@@ -20,11 +20,12 @@ HONE_JSON_STRUCT(DeviceInfo, id, backend, index, is_gpu, copies, name, architect
                  memory_bytes, cache_bytes, most_threads, most_shared_bytes, software, fingerprint, address, host);
 
 HONE_JSON_STRUCT(Profile, axes, processors, timing, launches, loops, notes);
-HONE_JSON_STRUCT(Timing, axes, time_us, samples, limit, speedup, warm, sol_score, joules);
+HONE_JSON_STRUCT(Timing, axes, time_us, samples, limit, speedup, warm, sol_score, joules, timeline, library_share);
 HONE_JSON_STRUCT(Interval, value, low, high);
-HONE_JSON_STRUCT(Launch, function, symbol, resources, instructions, geometry, occupancy, counters);
+HONE_JSON_STRUCT(Launch, function, symbol, resources, instructions, geometry, occupancy, counters, hot_loop);
+HONE_JSON_STRUCT(MachineInstruction, text, file, line);
 HONE_JSON_STRUCT(Resources, registers, spill_store_bytes, spill_load_bytes, local_bytes, shared_bytes);
-HONE_JSON_STRUCT(Instructions, loads, stores, bulk_copies, tensor_cores);
+HONE_JSON_STRUCT(Instructions, loads, stores, bulk_copies, barriers, atomics, tensor_cores);
 HONE_JSON_STRUCT(Geometry, grid, block, dynamic_shared_bytes);
 HONE_JSON_STRUCT(Occupancy, blocks, share, limiter, waves);
 HONE_JSON_STRUCT(Counters, time_us, dram_throughput, compute_throughput, shared_throughput, achieved_occupancy, loads,

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "backend/operands.hpp"
 #include "backend/python/signature.hpp"
 #include "source/python_source.hpp"
 
@@ -50,35 +51,53 @@ Json task_json(const TaskInterface& task) {
            json_list(task.requirements, [](const Expression& line) { return expression_json(line.typed({})); })}};
 }
 
-Json plan_json(const TaskInterface& task, const LaunchPlan& plan) {
-  Json json = {
-      {"alignment", plan.alignment},
-      {"constants", Json::object()},
-      {"defines", Json::object()},
-      {"requirements", json_list(plan.requirements, expression_json)},
-      {"scratch", json_list(plan.scratch, argument_json)},
-      {"steps", json_list(plan.steps, [&](const auto& step) { return python_step(step, task, expression_json); })}};
+Json plan_json(const LaunchPlan& plan) {
+  Json json = {{"alignment", plan.alignment},
+               {"constants", Json::object()},
+               {"defines", Json::object()},
+               {"requirements", json_list(plan.requirements, expression_json)},
+               {"scratch", json_list(plan.scratch, argument_json)},
+               {"steps", Json::array()}};
   for (const auto& [name, value] : plan.constants) json["constants"][name] = to_json(value);
   for (const auto& [name, value] : plan.defines) json["defines"][name] = expression_json(value);
   return json;
 }
 
-Json variant_json(const TaskInterface& task, const Manifest::Entry& variant) {
-  if (language_of(variant.source) != Language::python) return plan_json(task, variant.selection);
-  const KernelRef kernel = load_kernel(task, variant.source.filename(), variant.source);
-  if (!kernel->problem.empty()) throw BadInput(kernel->problem);
-  LaunchPlan plan = make_plan(task, *kernel, variant.params, variant.selection.alignment);
-  // A shape's own winner runs only there.
-  append(plan.requirements, variant.selection.requirements);
+/// An operand is a buffer's name, null, or an expression.
+Json launch_json(const LaunchPlan::Call& step) {
+  using Kind = LaunchPlan::Operand::Kind;
+  std::vector<Expression> sizes = step.grid;
+  append(sizes, step.block);
+  sizes.push_back(step.shared_bytes);
+  return {{"sizes", json_list(sizes, expression_json)},
+          {"operands", json_list(step.operands, [](const LaunchPlan::Operand& operand) {
+             return operand.kind == Kind::buffer ? Json(operand.name())
+                    : operand.kind == Kind::null ? Json()
+                                                 : expression_json(operand.value);
+           })}};
+}
+
+Json cuda_variant_json(const Manifest& manifest, const Manifest::Entry& variant) {
+  const auto [kernel, plan] = plan_of(manifest.task, variant);
+  Json json = plan_json(plan);
+  json.update({{"steps", json_list(plan.steps, launch_json)}, {"place", &variant - manifest.variants.data()}});
+  return json;
+}
+
+Json python_variant_json(const TaskInterface& task, const Manifest::Entry& variant) {
+  const auto [kernel, plan] = plan_of(task, variant);
   Params lookups;
   for (const Definition& define : plan.defines)
     lookups.push_back({define.name, fmt::format("(hone_defines['{}'])", define.name)});
   const SourceWithMacros text = assign_macros(kernel->source, lookups);
-  Json json = plan_json(task, plan);
-  json.update({{"file", variant.source},
-               {"source", text.source},
-               {"macros", text.missing},
-               {"uses_pytorch", kernel->runtime(false) == Runtime::pytorch}});
+  Json json = plan_json(plan);
+  json.update(
+      {{"steps", json_list(plan.steps, [&](const auto& step) { return python_step(step, task, expression_json); })},
+       {"file", variant.source},
+       {"source", text.source},
+       {"macros", text.missing},
+       {"modules", kernel->modules},
+       {"uses_pytorch", kernel->runtime(false) == Runtime::pytorch}});
   return json;
 }
 
@@ -88,9 +107,25 @@ std::string describe_task(const TaskInterface& task) { return to_text(task_json(
 
 std::string describe_export(const Manifest& manifest) {
   Json json = task_json(manifest.task);
-  json["variants"] =
-      json_list(manifest.variants, [&](const auto& variant) { return variant_json(manifest.task, variant); });
+  json["variants"] = json_list(manifest.variants, [&](const Manifest::Entry& variant) {
+    if (language_of(variant.source) == Language::python) return python_variant_json(manifest.task, variant);
+    return variant.text.empty() ? plan_json(variant.selection) : cuda_variant_json(manifest, variant);
+  });
   return to_text(json);
+}
+
+std::string describe_functions(const LaunchPlan& plan, const Binary& binary) {
+  Json functions = Json::array();
+  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+    const Symbol& symbol = binary.symbols.at(i);
+    Strings types;
+    for (std::size_t j = 0; j < symbol.parameters.size(); ++j) {
+      const std::optional<Type> type = type_passed(plan.steps[i].operands.at(j), symbol.parameters[j]);
+      types.push_back(type ? to_string(*type) : "pointer");
+    }
+    functions.push_back(symbol.is_function ? Json{{"name", symbol.name}, {"parameters", types}} : Json());
+  }
+  return to_text({{"functions", functions}});
 }
 
 }  // namespace hone

@@ -193,6 +193,8 @@ void add_arguments_to(Values& values, const ExportLayout& layout) {
   Strings tensors;
   Strings written;
   Strings element_bytes;
+  Strings may_be;
+  const Strings names = names_of(layout.task.tensors());
   for (const Argument& argument : layout.task.arguments) {
     arguments.push_back(c_identifier(argument.name));
     members.push_back(fmt::format("{} {};", c_type(argument), arguments.back()));
@@ -200,12 +202,15 @@ void add_arguments_to(Values& values, const ExportLayout& layout) {
     tensors.push_back("given->" + arguments.back());
     written.emplace_back(argument.is_output() ? "true" : "false");
     element_bytes.push_back(std::to_string(size_of(argument.type)));
+    may_be.push_back(
+        argument.may_be.empty() ? "-1" : std::to_string(std::ranges::find(names, argument.may_be) - names.begin()));
   }
   values.insert({{"argument_members", indented(members)},
                  {"arguments", join(arguments)},
                  {"tensors", join(tensors)},
                  {"written", join(written)},
                  {"element_bytes", join(element_bytes)},
+                 {"may_be", join(may_be)},
                  {"tensor_count", std::to_string(tensors.size())},
                  {"axis_parameters", ""},
                  {"axis_arguments", ""}});

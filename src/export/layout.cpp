@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "backend/toolchain.hpp"
+#include "source/lexer.hpp"
 
 namespace hone {
 namespace {
@@ -40,6 +41,19 @@ bool is_integer_scalar(const Task& task, const std::string& name) {
   return argument != nullptr && !argument->is_tensor() && !is_floating(argument->type);
 }
 
+void add_sizing(std::vector<Expression>& found, const Task& task, const Step& step,
+                const LaunchPlan::Operand& operand) {
+  for (const LaunchPlan::Operand& member : operand.members) add_sizing(found, task, step, member);
+  if (operand.offset) found.push_back(*operand.offset);
+  if (operand.map) append(found, operand.map->extents);
+  if (operand.map) append(found, operand.map->tile);
+  const bool is_calculated = operand.kind == LaunchPlan::Operand::Kind::number;
+  for (const std::string& name : operand.value.names()) {
+    if (step.kind == Step::Kind::setup || (is_calculated && is_integer_scalar(task, name)))
+      found.push_back(Expression::variable(name));
+  }
+}
+
 /// Those that must have values before there is a call to take them from.
 std::vector<Expression> sizing_expressions(const Task& task, const LaunchPlan& plan) {
   std::vector<Expression> found = plan.requirements;
@@ -49,15 +63,7 @@ std::vector<Expression> sizing_expressions(const Task& task, const LaunchPlan& p
     append(found, step.grid);
     append(found, step.block);
     found.push_back(step.shared_bytes);
-    for (const LaunchPlan::Operand& operand : step.operands) {
-      if (operand.map) append(found, operand.map->extents);
-      if (operand.map) append(found, operand.map->tile);
-      const bool is_calculated = operand.kind == LaunchPlan::Operand::Kind::number;
-      for (const std::string& name : operand.value.names()) {
-        if (step.kind == Step::Kind::setup || (is_calculated && is_integer_scalar(task, name)))
-          found.push_back(Expression::variable(name));
-      }
-    }
+    for (const LaunchPlan::Operand& operand : step.operands) add_sizing(found, task, step, operand);
   }
   return found;
 }
@@ -157,8 +163,15 @@ bool ExportLayout::only_enqueues() const {
          });
 }
 
+bool keeps_to_default_stream(const Kernel& kernel) {
+  // These libraries work on the default stream unless they are given another.
+  const auto is_known = [](const std::string& flag) { return flag.starts_with("-lcu") || flag == "-lm"; };
+  return lower_case(replace_all(blank_comments(kernel.source), "stream>", "")).find("stream") == std::string::npos &&
+         kernel.flags.include_folders.empty() && std::ranges::all_of(kernel.flags.libraries, is_known);
+}
+
 bool takes_stream(const LaunchPlan::Call& entry) {
-  return std::ranges::count(entry.operands, LaunchPlan::Operand::Kind::stream, &LaunchPlan::Operand::kind) > 0;
+  return std::ranges::count(entry.arguments, "stream", &Expression::text) > 0;
 }
 
 ExportLayout layout_of(const ExportSpec& spec) {

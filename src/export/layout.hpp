@@ -49,4 +49,7 @@ ExportLayout layout_of(const ExportSpec& spec);
 
 bool takes_stream(const LaunchPlan::Call& entry);
 
+/// Whether all its code is known, and names no stream.
+bool keeps_to_default_stream(const Kernel& kernel);
+
 }  // namespace hone

@@ -1,7 +1,10 @@
 #include "export/manifest.hpp"
 
+#include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 
+#include "kernel/source_text.hpp"
 #include "trial/json.hpp"
 
 namespace hone {
@@ -22,6 +25,8 @@ Json texts_by_name(const Params& macros) {
 Json argument_entry(const Argument& argument) {
   Json entry = {{"name", argument.name}, {"role", to_string(argument.role)}, {"type", to_string(argument.type)}};
   if (argument.is_tensor()) entry.update({{"shape", texts_of(argument.extents)}, {"zeroed", argument.zeroed}});
+  for (const auto& [dimension, count] : argument.used) entry["used"][std::to_string(dimension)] = count.text();
+  if (!argument.may_be.empty()) entry["may_be"] = argument.may_be;
   if (!argument.is_tensor()) entry["value"] = argument.value.text();
   return entry;
 }
@@ -61,6 +66,20 @@ Manifest::Entry read_variant(const Json& entry, const TaskInterface& task, const
     lines.requirements.push_back(Expression::parse(text, where));
   return {make_plan(task, lines, {}, entry.value("alignment", kFullAlignment)),
           task.folder / fs::path(entry.at("source").get<std::string>()).filename(), read_params(entry.at("params"))};
+}
+
+/// Whether a program that has only the driver can follow its lines with little work.
+bool has_plain_launches(const Variant& variant) {
+  using Kind = LaunchPlan::Operand::Kind;
+  const auto is_plain = [](const LaunchPlan::Operand& operand) {
+    return !operand.offset && !contains(std::array{Kind::tensor_map, Kind::structure, Kind::stream}, operand.kind);
+  };
+  const Kernel& kernel = *variant.kernel;
+  return kernel.language == Language::cuda && kernel.flags.include_folders.empty() &&
+         std::ranges::all_of(variant.plan.steps, [&](const LaunchPlan::Call& step) {
+           return (step.kind == Step::Kind::launch || step.kind == Step::Kind::zero) &&
+                  std::ranges::all_of(step.operands, is_plain);
+         });
 }
 
 void describe_building(Json& json, const ExportLayout& layout) {
@@ -109,21 +128,28 @@ std::string manifest_of(const ExportLayout& layout) {
         {{"name", parameter.name}, {"type", parameter.is_tensor() ? "pointer" : to_string(parameter.type)}});
   for (const Axis& axis : task.axes)
     json["axes"].push_back(axis_entry(axis, find_named(layout.free_axes, axis.name) != nullptr));
+  Strings texts;
   for (const Build& build : layout.builds) {
     const Conditions conditions = conditions_of(build);
-    const Json entry = {{"kernel", build.kernel_name()},
-                        {"params", to_json(build.variant.plan.params)},
-                        {"when", condition_of(build)},
-                        {"defines", texts_by_name(conditions.defines)},
-                        {"conditions", conditions.all},
-                        {"alignment", build.variant.plan.alignment},
-                        {"source", layout.source_name(json["variants"].size())}};
+    Json entry = {{"kernel", build.kernel_name()},
+                  {"params", to_json(build.variant.plan.params)},
+                  {"when", condition_of(build)},
+                  {"defines", texts_by_name(conditions.defines)},
+                  {"conditions", conditions.all},
+                  {"alignment", build.variant.plan.alignment},
+                  {"source", layout.source_name(json["variants"].size())}};
+    if (has_plain_launches(build.variant)) {
+      const std::string text = source_to_keep(*build.variant.kernel, task.types, build.variant.plan.params);
+      add_once(texts, text);
+      entry["kernel_text"] = std::ranges::find(texts, text) - texts.begin();
+    }
     json["variants"].push_back(entry);
   }
   for (const Timing& timing : layout.spec.timings)
     json["timings"].push_back({{"axes", to_json(timing.axes)}, {"time_us", timing.time_us.value}});
   json.update(
       {{"require", texts_of(layout.requirements)}, {"not_checked", layout.spec.not_checked}, {"notes", layout.notes}});
+  if (!texts.empty()) json["kernel_texts"] = texts;
   return to_text(json, 2) + '\n';
 }
 
@@ -138,12 +164,28 @@ Manifest read_manifest(const fs::path& file) try {
   for (const Json& entry : json.at("axes")) task.axes.push_back(read_axis(entry, where));
   for (const std::string& text : json.at("require").get<Strings>())
     task.requirements.push_back(Expression::parse(text, where));
-  for (const Json& entry : json.at("variants")) manifest.variants.push_back(read_variant(entry, task, where));
+  for (const Json& entry : json.at("variants")) {
+    manifest.variants.push_back(read_variant(entry, task, where));
+    if (entry.contains("kernel_text"))
+      manifest.variants.back().text = json.at("kernel_texts").at(entry["kernel_text"].get<std::size_t>());
+  }
+  manifest.architecture = json.at("device").at("architecture");
   return manifest;
 } catch (const BadInput&) {
   throw;
 } catch (const std::exception&) {
   throw BadInput({file.string()}, "is not an export's manifest; export it again");
+}
+
+std::pair<KernelRef, LaunchPlan> plan_of(const TaskInterface& task, const Manifest::Entry& variant) {
+  const std::string name = variant.source.filename();
+  const KernelRef kernel = variant.text.empty() ? load_kernel(task, name, variant.source)
+                                                : parse_kernel(task, name, variant.source, variant.text);
+  if (!kernel->problem.empty()) throw BadInput(kernel->problem);
+  LaunchPlan plan = make_plan(task, *kernel, variant.params, variant.selection.alignment);
+  // A shape's own winner runs only there.
+  append(plan.requirements, variant.selection.requirements);
+  return {kernel, plan};
 }
 
 Strings notes_in(const std::string& manifest) { return Json::parse(manifest).at("notes"); }

@@ -14,11 +14,17 @@ struct Manifest {
     LaunchPlan selection;
     fs::path source;
     Params params;
+    /// The kernel as the judge ran it, if it is CUDA with plain launches; or else "".
+    std::string text;
   };
 
   TaskInterface task;
   std::vector<Entry> variants;
+  std::string architecture;
 };
+
+/// The kernel and the whole plan of a variant that is in Python or has a `text`.
+std::pair<KernelRef, LaunchPlan> plan_of(const TaskInterface& task, const Manifest::Entry& variant);
 
 /// Throws `BadInput`.
 Manifest read_manifest(const fs::path& file);

@@ -10,10 +10,11 @@ namespace {
 std::string argument_line(const ExportLayout& layout, const Argument& argument) {
   const std::string name = c_identifier(argument.name);
   if (argument.is_tensor()) {
-    Strings extents;
-    for (const Expression& extent : argument.extents) extents.push_back(extent.text());
-    return fmt::format("{} {} {}[{}]{}", to_string(argument.role), to_string(argument.type), name, join(extents),
-                       argument.zeroed ? ", which the caller zeroes first" : "");
+    return fmt::format("{} {} {}[{}]{}", to_string(argument.role), to_string(argument.type), name,
+                       join(extent_texts(argument)),
+                       argument.zeroed           ? ", which the caller zeroes first"
+                       : argument.may_be.empty() ? ""
+                                                 : ", which may be " + argument.may_be);
   }
   std::string line = to_string(argument.type) + ' ' + name;
   if (find_named(layout.task.axes, argument.name) != nullptr) return line;
@@ -47,10 +48,17 @@ std::string size_lines(const ExportLayout& layout) {
 }
 
 std::string conduct_of(const ExportLayout& layout) {
-  std::string text = layout.language != Language::cuda ? "`stream` is not used."
-                     : layout.only_enqueues() ? "It adds its work to `stream`, a cudaStream_t of the current device."
-                                              : "The kernel takes no stream, so the call waits for the current "
-                                                "device before and after it, and cannot be captured in a graph.";
+  const bool is_on_default = std::ranges::all_of(layout.builds, [](const Build& build) {
+    return build.variant.kernel->takes_stream() || !build.variant.kernel->runs_host_code() ||
+           keeps_to_default_stream(*build.variant.kernel);
+  });
+  std::string text =
+      layout.language != Language::cuda ? "`stream` is not used."
+      : layout.only_enqueues()          ? "It adds its work to `stream`, a cudaStream_t of the current device."
+      : is_on_default
+          ? "The kernel works on the default stream, in order with `stream`. It cannot be captured in a graph."
+          : "The kernel takes no stream, so the call waits for the current "
+            "device before and after it, and cannot be captured in a graph.";
   if (layout.has_state()) {
     text += " The kernel holds state for one shape at a time. A call with other sizes than the last sets it up anew";
     text +=

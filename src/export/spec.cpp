@@ -23,6 +23,7 @@ Files export_files(const ExportSpec& spec) {
   for (std::size_t i = 0; i < spec.variants.size(); ++i) {
     const Variant& variant = spec.variants[i];
     files[layout.source_name(i)] = source_to_keep(*variant.kernel, spec.task->types, variant.plan.params);
+    for (const auto& [module, text] : variant.kernel->modules) files[module + ".py"] = text;
   }
   return files;
 }

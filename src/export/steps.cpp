@@ -65,10 +65,12 @@ class StepWriter {
     }
     if (step.kind != Step::Kind::entry) return;
     const bool is_cuda = layout_.language == Language::cuda;
-    if (is_cuda && !takes_stream(step)) add("job_settle(job);");
+    const bool needs_order = is_cuda && !takes_stream(step);
+    const bool is_on_default = keeps_to_default_stream(*build_.variant.kernel);
+    if (needs_order) add("{};", is_on_default ? "job_order(job, job_stream(job), nullptr)" : "job_settle(job)");
     add("{}", call(step, symbol));
     if (is_cuda) add("job_check(job, cudaGetLastError());");
-    if (is_cuda && !takes_stream(step)) add("job_settle(job);");
+    if (needs_order) add("{};", is_on_default ? "job_order(job, nullptr, job_stream(job))" : "job_settle(job)");
   }
 
   std::string call(const LaunchPlan::Call& step, const std::string& symbol) const {
@@ -83,9 +85,7 @@ class StepWriter {
 
   std::string buffer_and_size(const LaunchPlan::Call& step) const {
     const std::string& name = step.operands[0].name();
-    const Argument* scratch = find_named(plan_.scratch, name);
-    return pointer(name) + ", " +
-           c_bytes(scratch != nullptr ? *scratch : *find_named(layout_.task.arguments, name), printer_);
+    return pointer(name) + ", " + c_bytes(plan_.buffer_named(layout_.task, name), printer_);
   }
 
   Strings with_operands(Strings list, const LaunchPlan::Call& step) const {
@@ -97,6 +97,11 @@ class StepWriter {
   std::string operand(const LaunchPlan::Call& step, const LaunchPlan::Operand& given) const {
     using Kind = LaunchPlan::Operand::Kind;
     if (given.map) return map_operand(*given.map);
+    if (given.kind == Kind::structure) return struct_operand(step, given);
+    if (given.offset) {
+      return fmt::format("job_offset({}, {} * ({}))", pointer(given.name()),
+                         size_of(plan_.buffer_named(layout_.task, given.name()).type), printer_.print(*given.offset));
+    }
     if (given.kind == Kind::buffer) return pointer(given.name());
     if (given.kind == Kind::stream && layout_.language == Language::cuda) return "job->stream";
     if (given.kind == Kind::stream || given.kind == Kind::null) return "(void*)0";
@@ -108,6 +113,16 @@ class StepWriter {
 
   std::string pointer(const std::string& buffer) const {
     return (find_named(plan_.scratch, buffer) != nullptr ? "" : "(void*)given->") + c_identifier(buffer);
+  }
+
+  std::string struct_operand(const LaunchPlan::Call& step, const LaunchPlan::Operand& given) const {
+    Strings names;
+    std::string settings;
+    for (const LaunchPlan::Operand& member : given.members) {
+      names.push_back(fmt::format("job_member_{}", names.size()));
+      settings += fmt::format(" job_set(job, {}, {});", names.back(), operand(step, member));
+    }
+    return fmt::format("job_struct([&](auto& job_whole) {{ auto& [{}] = job_whole;{} }})", join(names), settings);
   }
 
   std::string map_operand(const TensorMap& map) const {

@@ -30,7 +30,7 @@ void add_copies(Draft& draft, const fs::path& file, std::vector<fs::path> header
   }
   if (!cut.empty())
     draft.notes.push_back(
-        fmt::format("the task's copy of {} has only the device code, so work on a copy of that", join(cut)));
+        fmt::format("the task's copy of {} has only the device code; write new versions from that", cut.back()));
   const fs::path own = file.lexically_relative(root);
   if (own.has_parent_path()) draft.texts[file.filename()] = fmt::format("#include \"{}\"\n", own.string());
 }

@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "capture/recorded_run.hpp"
 #include "init/preprocess.hpp"
 #include "worker/protocol.hpp"
 
@@ -33,6 +34,12 @@ struct ExistingKernel {
   std::string function;
   std::string reference;
   PreprocessorFlags flags;
+  /// The other source files that it needs.
+  std::vector<fs::path> sources;
+  /// Where the task will be, if not in a folder named after the file.
+  fs::path folder;
+  /// Those of `function`, if a run of the program has been recorded.
+  std::vector<RecordedLaunch> launches;
 };
 
 Draft draft_from_source(const ExistingKernel& existing);

@@ -38,7 +38,8 @@ std::string run_importer(const Json& request, const Access& access, const Locati
 
 /// The problem's code could have written the answer, so it may name no file but the task's own and the tensors.
 bool keeps_to_its_files(const Draft& draft, const TensorFiles& tensors) {
-  static const Strings kTexts = {"task.toml", "reference.py", "generate.py", "workloads.jsonl", "formula.txt"};
+  static const Strings kTexts = {"task.toml",   "reference.py",       "generate.py",           "workloads.jsonl",
+                                 "formula.txt", "allclose/task.toml", "allclose/reference.py", "allclose/generate.py"};
   const auto is_text = [](const auto& text) { return contains(kTexts, text.first.string()); };
   const auto is_tensor = [&](const auto& copy) {
     return copy.first.parent_path() == "inputs" && copy.first.extension() == ".safetensors" &&

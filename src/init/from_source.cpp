@@ -3,7 +3,9 @@
 
 #include "init/copies.hpp"
 #include "init/draft.hpp"
-#include "init/kernel_lines.hpp"
+#include "init/from_launches.hpp"
+#include "init/observations.hpp"
+#include "init/structs.hpp"
 #include "init/subject.hpp"
 #include "source/hone_lines.hpp"
 #include "source/lexer.hpp"
@@ -11,45 +13,44 @@
 namespace hone {
 namespace {
 
-std::string toml_string(const std::string& text) {
-  const std::string escaped = replace_all(replace_all(printable(text), "\\", "\\\\"), "\"", "\\\"");
-  return '"' + replace_all(escaped, "\n", "\\n") + '"';
+/// How many sizes multiply in the count of a tensor's elements.
+std::size_t degree_of(const SketchedArgument& tensor) {
+  std::size_t degree = 0;
+  for (const std::string& extent : tensor.extents) {
+    degree += std::ranges::count_if(
+        split(extent, '*'), [](const std::string& factor) { return std::ranges::any_of(factor, is_name_start); });
+  }
+  return degree;
 }
 
 /// A size for every axis at which tensors have millions of elements, and nested loops still end soon.
 std::int64_t target_size(const SketchedSignature& signature, const ThreadMap& threads, bool on_cpu) {
-  const auto axes = static_cast<std::size_t>(std::ranges::count_if(signature.arguments, &SketchedArgument::is_axis));
-  std::size_t rank = std::clamp<std::size_t>(axes, 1, 2);
-  for (const SketchedArgument& argument : signature.arguments)
-    rank = std::max(rank, contains(argument.extents, kUnknown) ? axes : argument.extents.size());
-  const std::size_t loops = std::max({threads.bounded_indices(), axes, std::size_t{1}});
-  const std::size_t bits = std::min((on_cpu ? 22 : 24) / rank, (on_cpu ? 24 : 30) / loops);
+  Strings axes;
+  for (const SketchedArgument& argument : signature.arguments) {
+    if (argument.is_axis()) axes.push_back(argument.name);
+  }
+  std::size_t degree = 1;
+  for (const SketchedArgument& tensor : signature.arguments) {
+    degree = std::max(degree, contains(tensor.extents, kUnknown) ? axes.size() : degree_of(tensor));
+    // No loop runs over a leading dimension.
+    for (const std::string& extent : tensor.extents) {
+      if (contains(words(extent), "in")) std::erase(axes, words(extent).back());
+    }
+  }
+  degree = std::max(degree, std::min<std::size_t>(axes.size(), 2));
+  const std::size_t loops = std::max({threads.bounded_indices(), axes.size(), std::size_t{1}});
+  const std::size_t bits = std::min((on_cpu ? 22 : 24) / degree, (on_cpu ? 24 : 30) / loops);
   return std::int64_t{1} << std::max<std::size_t>(bits, 3);
 }
 
-std::string task_text(const Item& function, const std::string& file, const std::string& reference,
-                      const SketchedSignature& signature, const KernelLines& lines, std::int64_t target) {
-  std::string arguments;
-  std::string axes;
-  std::string shape;
-  std::string inputs;
+SketchedSizes guessed_sizes(const SketchedSignature& signature, std::int64_t target) {
+  SketchedSizes sizes{.shapes = {{}}};
   for (const SketchedArgument& argument : signature.arguments) {
-    arguments += fmt::format("  {},\n", toml_string(to_string(argument)));
-    if (!argument.bound.empty()) inputs += fmt::format("{} = \"index({})\"\n", argument.name, argument.bound);
     if (!argument.is_axis()) continue;
-    axes += fmt::format("{} = {{ min = 1, max = {} }}\n", argument.name, 2 * target);
-    shape += fmt::format("{} = {}\n", argument.name, target);
+    sizes.axes.push_back({argument.name, fmt::format("{{ min = 1, max = {} }}", 2 * target)});
+    sizes.shapes[0].push_back({argument.name, std::to_string(target)});
   }
-  std::string text = fmt::format("description = {}\nreference = {}\n\nargs = [\n{}]\n",
-                                 toml_string(fmt::format("What {} in {} computes.", function.name, file)),
-                                 toml_string(reference), arguments);
-  if (!inputs.empty()) text += "\n[inputs]\n" + inputs;
-  if (!axes.empty()) text += fmt::format("\n[axes]\n{}\n[[shapes]]\n{}", axes, shape);
-  if (lines.used.empty()) return text;
-  text += fmt::format("\n[kernels.{}]\nhone = [\n", toml_string(file));
-  for (const std::string& line : lines.offered) text += fmt::format("  # {},\n", toml_string(line));
-  for (const std::string& line : lines.used) text += fmt::format("  {},\n", toml_string(line));
-  return text + "]\n";
+  return sizes;
 }
 
 /// Lists what the user must fill in, and the guesses that they should look over.
@@ -60,7 +61,7 @@ void explain(Draft& draft, const SketchedSignature& signature, const KernelLines
     if (contains(argument.extents, kUnknown)) draft.unknowns.push_back("the shape of " + argument.name);
     if (argument.value == kUnknown) draft.unknowns.push_back("the value of " + argument.name);
     if (argument.value != kUnknown && !argument.value.empty()) settings.push_back(argument.name);
-    if (argument.role != Role::scalar && argument.role != Role::out && argument.bound.empty() &&
+    if (argument.role != Role::scalar && argument.role != Role::out && argument.rule.empty() &&
         argument.type.find_first_of("iu") == 0) {
       draft.notes.push_back(
           fmt::format("{0} gets any integers; if it holds indices, add `{0} = \"index(COUNT)\"` "
@@ -99,53 +100,91 @@ const Item& subject_in(const SourceFile& whole, const SourceFile& own, Language 
   return same != whole.items.end() ? *same : chosen;
 }
 
+/// The other sources count as headers of the file.
+Preprocessed preprocess_all(const ExistingKernel& existing, Language language) {
+  Preprocessed text = preprocess(existing.file, language, existing.flags);
+  for (const fs::path& other : existing.sources) {
+    const Preprocessed more = preprocess(other, language, existing.flags);
+    text.whole += more.whole;
+    for (const fs::path& header : more.headers) add_once(text.headers, header);
+    add_once(text.headers, fs::absolute(other).lexically_normal());
+  }
+  return text;
+}
+
+void require_output(const SketchedSignature& signature, const Item& subject, const Location& where) {
+  const auto is_output = [](const SketchedArgument& one) { return one.role == Role::out || one.role == Role::inout; };
+  if (std::ranges::none_of(signature.arguments, is_output))
+    throw BadInput(where, "{} writes through no pointer; have it store its result in one", subject.name);
+}
+
+/// Those that the task's copy needs to be built.
+void add_build_lines(KernelLines& lines, const ExistingKernel& existing, const Preprocessed& text, bool has_host_code) {
+  const fs::path file = fs::absolute(existing.file).lexically_normal();
+  const fs::path root = common_folder(file, text.headers);
+  // The lines of an included file do not count.
+  if (lines.used.empty() && root != file.parent_path()) {
+    for (const Directive& directive : find_directives(read_text(file), "")) lines.used.push_back(directive.text);
+  }
+  for (const fs::path& other : existing.sources)
+    lines.used.push_back("source " + fs::absolute(other).lexically_normal().lexically_relative(root).string());
+  if (const std::string flags = flags_line(existing.flags, text, root, has_host_code); !flags.empty())
+    lines.used.push_back(flags);
+}
+
 }  // namespace
 
 Draft draft_from_source(const ExistingKernel& existing) {
   const fs::path file = fs::absolute(existing.file).lexically_normal();
   const Language language = language_of(file).value();
-  const std::string source = read_text(existing.file);
-  const Preprocessed text = preprocess(existing.file, language, existing.flags);
+  const Preprocessed text = preprocess_all(existing, language);
   const SourceFile outline = read_source_file(text.whole);
   const SourceFile own = read_source_file(text.own);
 
-  const std::string named = named_by_directives(source, outline);
+  const bool is_recorded = !existing.launches.empty();
+  const std::string named = is_recorded ? "" : named_by_directives(read_text(file), outline);
   const Item& chosen = subject_in(outline, own, language, existing.function.empty() ? named : existing.function,
                                   {existing.file.string()});
-  const Item& subject = named.empty() ? launcher_or(chosen, outline) : chosen;
+  const Flattened flat = flatten_structs(is_recorded     ? as_launched(chosen, existing.launches[0].symbol)
+                                         : named.empty() ? launcher_or(chosen, outline)
+                                                         : chosen,
+                                         outline);
+  const Item& subject = flat.function;
   const auto in_file = std::ranges::find(own.items, subject.head, &Item::head);
   const Location where{existing.file.string(), in_file != own.items.end() ? in_file->first_line : 0};
   const std::optional<OwnReference> reference = find_reference(outline, subject, existing.reference, where);
-  const SketchedSignature signature = sketch_signature(subject, outline, reference ? &*reference : nullptr, where);
-  const auto is_output = [](const SketchedArgument& argument) {
-    return argument.role == Role::out || argument.role == Role::inout;
-  };
-  if (std::ranges::none_of(signature.arguments, is_output))
-    throw BadInput(where, "{} writes through no pointer; have it store its result in one", subject.name);
+  SketchedSignature signature = sketch_signature(subject, outline, reference ? &*reference : nullptr, where);
+  signature.call = flat.call_with(signature.operands);
+  require_output(signature, subject, where);
 
-  Draft draft{.name = file.stem(), .kernel = file.filename()};
+  Draft draft{.name = is_recorded ? subject.name : file.stem().string(), .kernel = file.filename()};
   const bool is_cuda = language == Language::cuda;
   add_copies(draft, file, text.headers, is_cuda && subject.is_kernel());
-  const ThreadMap threads(reference ? *reference->function : subject, sizes_in(subject, outline));
   KernelLines lines =
       named.empty() ? lines_for(subject, outline, own.macros, ThreadMap(subject, sizes_in(subject, outline)), signature)
                     : KernelLines();
-  // The lines of an included file do not count.
-  if (!named.empty() && common_folder(file, text.headers) != file.parent_path()) {
-    for (const Directive& directive : find_directives(source, "")) lines.used.push_back(directive.text);
-  }
-  const std::string flags =
-      flags_line(existing.flags, text, common_folder(file, text.headers), is_cuda && !subject.is_kernel());
-  if (!flags.empty()) lines.used.push_back(flags);
-  const std::string name = file.filename();
-  const std::string reference_file = !reference ? name : name == "reference.cpp" ? "portable.cpp" : "reference.cpp";
+  add_build_lines(lines, existing, text, is_cuda && !subject.is_kernel());
+  const ThreadMap threads(reference ? *reference->function : subject, sizes_in(subject, outline));
+  const SketchedSizes sizes = is_recorded
+                                  ? follow_launches(existing.launches, subject, where, signature, lines, draft)
+                                  : guessed_sizes(signature, target_size(signature, threads, !is_cuda || reference));
+  const std::string reference_file = !reference                        ? draft.kernel
+                                     : draft.kernel == "reference.cpp" ? "portable.cpp"
+                                                                       : "reference.cpp";
   if (reference) {
     draft.texts[reference_file] = reference_text(*reference, outline, text.whole);
     draft.notes.push_back(fmt::format("{} is the reference, in f64", reference->function->name));
   }
-  draft.texts["task.toml"] = task_text(subject, name, reference_file, signature, lines,
-                                       target_size(signature, threads, !is_cuda || reference));
-  explain(draft, signature, lines);
+  const fs::path folder = fs::absolute(existing.folder.empty() ? fs::path(draft.name) : existing.folder);
+  const Params keys = {{"description", fmt::format("What {} in {} computes.", subject.name, draft.kernel)},
+                       {"reference", reference_file},
+                       {"copied_from", fs::relative(common_folder(file, text.headers), folder)}};
+  draft.texts["task.toml"] = task_text(keys, signature, sizes, draft.kernel, lines);
+  if (!is_recorded) explain(draft, signature, lines);
+  if (is_cuda && !draft.unknowns.empty())
+    draft.notes.emplace_back("if you have a program that launches it, `hone capture` finds what is unknown here");
+  draft.notes.emplace_back(
+      "the limit counts only bytes; if arithmetic binds it, add a line such as `flops = \"2 * m * n * k\"`");
   return draft;
 }
 

@@ -57,6 +57,10 @@ class BodyReader {
     return body_[place_of(rest) - std::min(distance, place_of(rest))];
   }
 
+  bool follows_increment(Words rest) const {
+    return before(rest) == before(rest, 2) && (before(rest) == "+" || before(rest) == "-");
+  }
+
   /// `rest` opens with the name.
   bool is_declared(Words rest) const {
     const std::string& last = before(rest);
@@ -69,8 +73,8 @@ class BodyReader {
   void forget_changed_names() {
     for (Words rest = body_; !rest.empty(); rest = rest.subspan(1)) {
       if (opens_with(rest, {"for", "("})) rest = rest.subspan(group_length(rest.subspan(1)));
-      const bool changes = updates(rest.subspan(1)) || (assigns(rest.subspan(1)) && !is_declared(rest)) ||
-                           (before(rest) == before(rest, 2) && (before(rest) == "+" || before(rest) == "-"));
+      const bool changes =
+          updates(rest.subspan(1)) || (assigns(rest.subspan(1)) && !is_declared(rest)) || follows_increment(rest);
       if (changes && before(rest) != "*" && before(rest) != ".") add_once(changed_, rest[0]);
     }
     for (auto& [name, value] : names_) {
@@ -127,8 +131,7 @@ class BodyReader {
     const bool is_member = opens_with(next, {"."}) && next.size() > 1;
     next = next.subspan(is_member ? 2 : 0);
     const bool escapes = !is_element || is_atomic || (before(rest) == "&" && before(rest, 2) != "&");
-    const bool changes =
-        escapes || updates(next) || updates(Strings{before(rest, 2), before(rest)}) || (is_member && assigns(next));
+    const bool changes = escapes || updates(next) || follows_increment(rest) || (is_member && assigns(next));
     // What is assigned is read first.
     const Words assigned = assigns(next) ? split_outside_brackets(next.subspan(1), ";")[0] : Words();
     read_part(after.first(length));
@@ -226,7 +229,8 @@ std::optional<AccessedShape> common_shape(const std::vector<PointerAccess>& acce
     const std::optional<AccessedShape> shape = shape_behind(access.place.term, open);
     if (!shape || (common && !(Polynomial(product_of(shape->extents)) == product_of(common->extents))))
       return std::nullopt;
-    if (!common) common = {.is_dense = false};
+    if (!common) common = {.is_dense = false, .used = shape->used};
+    if (shape->used != common->used) return std::nullopt;
     if (shape->extents.size() > common->extents.size()) common->extents = shape->extents;
     common->is_dense = common->is_dense || (shape->is_dense && access.role == Role::out);
     append(common->needed, shape->needed);
@@ -264,6 +268,10 @@ Indexing indexing_of(const Item& function, const SourceFile& outline, const Stri
     for (const Term& extent : shape.extents) {
       use.extents.push_back(to_string(extent));
       for (const std::string& size : extent->variables) add_once(indexing.sizes, size);
+    }
+    for (const auto& [dimension, count] : shape.used) {
+      use.extents[dimension].insert(0, to_string(count) + " in ");
+      for (const std::string& size : count->variables) add_once(indexing.sizes, size);
     }
     for (const auto& [index, extent] : shape.needed)
       add_once(indexing.pointers[findings.loaded.at(index)].bounds, to_string(extent));

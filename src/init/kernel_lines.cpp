@@ -76,7 +76,8 @@ std::string configure(const Item& function, const ThreadMap& threads, const Sour
     }
     Strings count = words(spread.count);
     std::ranges::transform(count, count.begin(), spelled);
-    grid.push_back(fmt::format("cdiv({}, {})", join(count, " "), block.back()));
+    const std::string each = spread.each.empty() ? "" : " * " + spelled(spread.each);
+    grid.push_back(fmt::format("cdiv({}, {}{})", join(count, " "), block.back(), each));
   }
   const auto dimensions = [](const Strings& sizes) {
     return sizes.empty() ? kUnknown : sizes.size() == 1 ? sizes[0] : "dim3(" + join(sizes) + ")";
@@ -98,7 +99,7 @@ KernelLines lines_for(const Item& function, const SourceFile& outline, const Par
   } else if (function.is_kernel()) {
     call = fmt::format("launch {}<<<{}>>>", symbol, configure(function, threads, outline, lines));
   }
-  lines.used.push_back(fmt::format("{}({})", call, join(signature.operands)));
+  lines.used.push_back(fmt::format("{}({})", call, signature.call));
   return lines;
 }
 

@@ -27,7 +27,8 @@ Strings matched_parameters(const Item& reference, const Item& subject, const Sou
     if (arguments.size() == subject.parameters.size()) return {};
     const Declared& theirs =
         has_same_names ? *find_named(subject.parameters, own.name) : subject.parameters[arguments.size()];
-    if (kind_in(reference, own) != kind_in(subject, theirs)) return {};
+    // A vector or a struct cannot be widened.
+    if (kind_in(reference, own) != kind_in(subject, theirs) || plain_type(own, reference, outline).lanes > 1) return {};
     // In another order, equal kinds would be confused.
     if (own.name != theirs.name && find_named(subject.parameters, own.name) != nullptr) return {};
     arguments.push_back(theirs.name);
@@ -83,7 +84,7 @@ std::optional<OwnReference> find_reference(const SourceFile& outline, const Item
   };
   Strings names;
   for (const Item& item : outline.items) {
-    if (item.name.empty() || &item == &subject || uses_the_device(item, outline)) continue;
+    if (item.name.empty() || item.head == subject.head || uses_the_device(item, outline)) continue;
     names.push_back(item.name);
     if (wanted.empty() ? !is_named_as_reference(item.name) : item.name != wanted) continue;
     const Strings arguments = matched_parameters(item, subject, outline);

@@ -1,5 +1,8 @@
 #include "init/plain_type.hpp"
 
+#include <algorithm>
+
+#include "init/structs.hpp"
 #include "types/type.hpp"
 
 namespace hone {
@@ -50,6 +53,22 @@ std::string element_named(const std::string& word) {
   return kElements.contains(word) ? kElements.at(word) : parse_type(word) ? word : "";
 }
 
+/// An array of structs is a tensor with one more dimension, if all their members have one type.
+void take_members(PlainType& array, const std::vector<Declared>& members, const SourceFile& outline) {
+  array.lanes = 0;
+  for (const Declared& member : members) {
+    const PlainType own = contains(member.type, "*") ? PlainType() : plain_type({"", member.type}, {}, outline);
+    const int length = member.extents.empty()       ? 1
+                       : member.extents.size() == 1 ? std::atoi(member.extents[0].c_str())
+                                                    : 0;
+    array.is_mixed =
+        array.is_mixed || own.element.empty() || length < 1 || (array.lanes > 0 && own.element != array.element);
+    array.element = own.element;
+    array.lanes += own.lanes * length;
+  }
+  if (array.is_mixed) array.element.clear();
+}
+
 }  // namespace
 
 PlainType plain_type(const Declared& parameter, const Item& function, const SourceFile& outline) {
@@ -57,13 +76,18 @@ PlainType plain_type(const Declared& parameter, const Item& function, const Sour
   aliases.insert({{"cuComplex", {"float2"}}, {"cuFloatComplex", {"float2"}}, {"cuDoubleComplex", {"double2"}}});
   for (const Declared& generic : function.template_parameters)
     aliases[generic.name] = {generic.default_value.empty() ? "float" : generic.default_value};
-  const Strings spelled = expanded(parameter.type, aliases);
+  Strings spelled = expanded(parameter.type, aliases);
   PlainType type;
+  if (const auto complex = std::ranges::search(spelled, Strings{"complex", "<"});
+      complex && spelled.end() - complex.end() > 1) {
+    *complex.begin() = *complex.end() + '2';
+    spelled.erase(complex.begin() + 1, complex.end() + 2);
+  }
   for (const std::string& word : spelled) {
     if (word == "&" || word == "<" || word == "(" || word == "__local" || word == "local") return {};
     if (word == "*") ++type.pointers;
     if (type.pointers == 0 && (word == "const" || word == "__constant" || word == "constant")) type.is_const = true;
-    const bool is_vector = element_named(word).empty() && (word.ends_with('2') || word.ends_with('4'));
+    const bool is_vector = element_named(word).empty() && word.back() >= '2' && word.back() <= '4';
     const std::string element = element_named(is_vector ? word.substr(0, word.size() - 1) : word);
     // In `long int` and `short unsigned`, the other word decides.
     if (element.empty() || (element == "i32" && !type.element.empty())) continue;
@@ -72,7 +96,9 @@ PlainType plain_type(const Declared& parameter, const Item& function, const Sour
   }
   if (contains(spelled, "unsigned") && !type.element.empty()) type.element[0] = 'u';
   if (!parameter.extents.empty()) ++type.pointers;
-  if (type.element.empty() && type.pointers > 0) type.element = kUnknown;
+  if (const auto* members = type.element.empty() && type.pointers > 0 ? members_of(spelled, outline) : nullptr)
+    take_members(type, *members, outline);
+  if (type.element.empty() && type.pointers > 0 && !type.is_mixed) type.element = kUnknown;
   return type;
 }
 

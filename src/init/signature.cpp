@@ -52,8 +52,10 @@ void sketch_tensor(SketchedArgument& tensor, const Declared& parameter, const Pl
   tensor.role = type.is_const ? Role::in : use.role;
   tensor.extents = extents_for(parameter, use, sizes);
   if (type.lanes > 1) tensor.extents.push_back(std::to_string(type.lanes));
+  std::string least;
   for (const std::string& bound : type.is_whole() ? use.bounds : Strings())
-    tensor.bound = tensor.bound.empty() ? bound : fmt::format("min({}, {})", tensor.bound, bound);
+    least = least.empty() ? bound : fmt::format("min({}, {})", least, bound);
+  if (!least.empty()) tensor.rule = fmt::format(R"-("index({})")-", least);
 }
 
 bool is_block_size(const std::string& parameter) {
@@ -118,10 +120,12 @@ SketchedSignature sketch_signature(const Item& function, const SourceFile& outli
     }
     const PlainType type = plain_type(parameter, function, outline);
     if (type.element.empty() || type.pointers > 1 || (type.pointers == 0 && type.lanes > 1)) {
-      throw BadInput(where,
-                     "hone passes numbers and pointers to numbers, and '{}' of {} is `{}`; add a function "
-                     "that takes only those, and name it with --function",
-                     parameter.name, function.name, printable(join(parameter.type, " ")));
+      throw BadInput(
+          where,
+          "hone passes numbers, arrays of one type and structs of those, and '{}' of {} is `{}`{}; add a function "
+          "that takes only those, and name it with --function",
+          parameter.name, function.name, printable(join(parameter.type, " ")),
+          type.is_mixed ? ", whose members differ in type" : "");
     }
     const bool launches = !function.is_kernel() && uses_the_device(function, outline);
     if (launches && type.pointers == 0 && is_block_size(parameter.name) && !contains(indexing.sizes, parameter.name)) {

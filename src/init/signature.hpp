@@ -14,8 +14,8 @@ struct SketchedArgument {
   Strings extents;
   /// A scalar's value; "" makes it an axis.
   std::string value;
-  /// If a tensor's elements are subscripts, what they must be below.
-  std::string bound;
+  /// An input's entry under `[inputs]`, as TOML spells it, or "".
+  std::string rule;
 
   bool is_axis() const { return role == Role::scalar && value.empty(); }
 };
@@ -27,6 +27,8 @@ struct SketchedSignature {
   std::vector<SketchedArgument> arguments;
   /// What to call the function with: their names, and `stream` where it takes one.
   Strings operands;
+  /// The same as a list, with braces around the members of each struct.
+  std::string call;
   /// The macros that are part of a shape, and so must not be tuned.
   Strings size_macros;
   /// The macros that stand among the operands for a launcher's sizes of blocks.

@@ -1,6 +1,7 @@
 #include "init/source_file.hpp"
 
 #include "expression/expression.hpp"
+#include "init/structs.hpp"
 
 namespace hone {
 
@@ -18,6 +19,7 @@ SourceFile read_source_file(const std::string& source) {
     if (head[0] == "typedef") file.aliases[head.back()] = {head.begin() + 1, head.end() - 1};
     if (head[0] == "using" && head[2] == "=") file.aliases[head[1]] = {head.begin() + 3, head.end()};
   }
+  file.structs = structs_in(texts_of(outline.tokens));
   return file;
 }
 

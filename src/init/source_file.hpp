@@ -17,6 +17,8 @@ struct SourceFile {
   Params definitions;
   /// The tokens that a `typedef`, a `using` or a macro stands for.
   std::map<std::string, Strings> aliases;
+  /// The data members of each struct, CUDA's vectors among them.
+  std::map<std::string, std::vector<Declared>> structs;
 };
 
 SourceFile read_source_file(const std::string& source);

@@ -23,6 +23,13 @@ std::optional<Term> outermost_index(const Polynomial& offset) {
   return found != indices.end() ? std::optional(*found) : std::nullopt;
 }
 
+/// Whether a dimension's length is a size of its own, which a caller sets to at least the count.
+bool may_hold(const Polynomial& length, const Term& count) {
+  const Terms atoms = length.atoms();
+  return atoms.size() == 1 && length == atoms[0] && atoms[0]->variables.size() == 1 && count.is_size() &&
+         !count->variables.empty() && !contains(count->variables, *atoms[0]->variables.begin());
+}
+
 }  // namespace
 
 std::optional<AccessedShape> shape_behind(Polynomial offset, const Terms& open) {
@@ -33,7 +40,10 @@ std::optional<AccessedShape> shape_behind(Polynomial offset, const Terms& open) 
     const auto [stride, rest] = offset.divided_by_atom(*index);
     const Polynomial extent = shape.extents.empty() ? Polynomial(index->extent()) : room.divided_by(stride).first;
     const bool is_open = contains(open, *index);
-    if (!shape.extents.empty() && (!room.is_multiple_of(stride) || (!is_open && !(extent == index->extent())))) break;
+    const bool has_gap = !is_open && !(extent == index->extent());
+    if (!shape.extents.empty() && (!room.is_multiple_of(stride) || (has_gap && !may_hold(extent, index->extent()))))
+      break;
+    if (has_gap) shape.used.emplace(shape.extents.size(), index->extent());
     if (is_open) shape.needed.emplace_back(*index, extent.term());
     shape.is_dense = shape.is_dense && !is_open;
     shape.extents.push_back(extent.term());

@@ -5,6 +5,7 @@
 
 #include "init/c_syntax.hpp"
 #include "init/plain_type.hpp"
+#include "init/structs.hpp"
 
 namespace hone {
 namespace {
@@ -51,14 +52,31 @@ Items host_functions(const SourceFile& outline) {
   return host;
 }
 
-bool includes_host_header(std::string_view line) {
-  static const Strings kStarts = {"iostream", "iomanip", "fstream", "sstream",   "vector",   "string>", "chrono",
-                                  "random",   "memory",  "numeric", "stdexcept", "map>",     "thread>", "functional",
-                                  "time.h",   "ctime",   "sys/",    "unistd.h",  "omp.h",    "cuda.h",  "cublas",
-                                  "cudnn",    "torch/",  "ATen/",   "c10/",      "pybind11", "thrust/", "helper_"};
-  if (!trim(line).starts_with('#') || line.find("include") == std::string_view::npos) return false;
-  return std::ranges::any_of(kStarts,
-                             [&](const std::string& start) { return line.find('<' + start) != std::string::npos; });
+bool includes_host_header(std::string_view line, bool uses_cub) {
+  static const Strings kForDevice = {"algorithm", "array",  "cassert", "cfloat",  "climits", "cmath",       "cstddef",
+                                     "cstdint",   "cstdio", "cstdlib", "cstring", "limits",  "type_traits", "utility"};
+  static const Strings kStarts = {
+      "time.h", "sys/",  "unistd.h", "pthread.h", "omp.h",   "mpi.h",    "cuda.h",   "cuda_profiler_api.h",
+      "nvtx",   "nccl",  "cublas",   "cudnn",     "cufft",   "cusparse", "cusolver", "curand.h",
+      "torch/", "ATen/", "c10/",     "pybind11",  "thrust/", "helper_"};
+  const Strings parts = split(replace_all(std::string(line), ">", "<"), '<');
+  if (!trim(line).starts_with('#') || parts[0].find("include") == std::string::npos || parts.size() < 3) return false;
+  if (parts[1] == "cub/cub.cuh") return !uses_cub;
+  const bool is_standard = parts[1].find_first_of("./") == std::string::npos;
+  return is_standard
+             ? !contains(kForDevice, parts[1])
+             : std::ranges::any_of(kStarts, [&](const std::string& start) { return parts[1].starts_with(start); });
+}
+
+/// A variable outside functions that has a starting value and may change, which device code cannot name.
+bool is_host_variable(const Item& item) {
+  static const Strings kOthers = {"const",        "constexpr",   "using",      "typedef",      "namespace",
+                                  "template",     "enum",        "struct",     "class",        "__device__",
+                                  "__constant__", "__managed__", "__shared__", "static_assert"};
+  const auto value = std::ranges::find(item.head, "=");
+  return value != item.head.end() && std::none_of(item.head.begin(), value, [](const std::string& word) {
+           return contains(kOthers, word) || word == "(";
+         });
 }
 
 }  // namespace
@@ -115,11 +133,14 @@ const Item& launcher_or(const Item& kernel, const SourceFile& outline) {
     return std::ranges::any_of(after_each(item.body, kernel.name),
                                [](Words rest) { return !call_at(rest).configuration.empty(); });
   });
-  if (!kernel.is_kernel() || launchers.size() != 1) return kernel;
+  // What a launcher puts into a struct cannot be followed.
+  const bool takes_struct = flatten_structs(kernel, outline).call.find('{') != std::string::npos;
+  if (!kernel.is_kernel() || launchers.size() != 1 || takes_struct) return kernel;
   const Item& launcher = *launchers[0];
   const auto type_of = [&](const Declared& parameter) { return plain_type(parameter, launcher, outline); };
   const auto can_be_passed = [&](const Declared& one) {
-    return contains(one.type, "cudaStream_t") || (!type_of(one).element.empty() && type_of(one).pointers <= 1);
+    return contains(one.type, "cudaStream_t") || (!type_of(one).element.empty() && type_of(one).pointers <= 1 &&
+                                                  (type_of(one).pointers == 1 || type_of(one).lanes == 1));
   };
   const bool takes_memory =
       std::ranges::any_of(launcher.parameters, [&](const Declared& one) { return type_of(one).pointers > 0; });
@@ -144,15 +165,23 @@ std::string device_part(const std::string& source) {
         item.body.empty() && !is_device_code(item) &&
         std::ranges::any_of(host_names, [&](const std::string& name) { return item.mentions(name); });
     const bool is_handle = !is_device_code(item) && std::ranges::any_of(item.head, is_of_a_library);
-    return is_prototype || is_handle || opens_with(item.head, {"using", "namespace", "std"});
+    return is_prototype || is_handle || is_host_variable(item) || opens_with(item.head, {"using", "namespace", "std"});
   };
   for (const Item& item : outline.items) mark(item, is_for_host(item));
 
+  const bool uses_cub =
+      std::ranges::any_of(outline.items, [&](const Item& item) { return !is_for_host(item) && item.mentions("cub"); });
   Strings kept;
   for (std::size_t i = 0; i < lines.size(); ++i) {
     const bool doubles_a_gap =
         i > 0 && dropped[i - 1] && trim(lines[i]).empty() && !kept.empty() && kept.back().empty();
-    if (!dropped[i] && !doubles_a_gap && !includes_host_header(lines[i])) kept.push_back(lines[i]);
+    if (dropped[i] || doubles_a_gap) continue;
+    if (!includes_host_header(lines[i], uses_cub)) {
+      kept.push_back(lines[i]);
+    } else if (lines[i].find("<cublas") != std::string::npos) {
+      // Files come to rely on what it includes.
+      for (const char* header : {"#include <cuda_fp16.h>", "#include <cuda_bf16.h>"}) add_once(kept, header);
+    }
   }
   return join(kept, "\n");
 }

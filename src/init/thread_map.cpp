@@ -22,6 +22,18 @@ Strings sorted_terms(Words sum) {
   return terms;
 }
 
+/// The `K` of a term `(thread) * K` in the sum, where `thread` has those terms; or "".
+std::string multiplier_of(Words sum, const Strings& thread) {
+  for (const Words term : split_outside_brackets(sum, "+")) {
+    std::vector<Words> factors = split_outside_brackets(term, "*");
+    std::ranges::sort(factors, {}, &Words::size);
+    if (factors.size() == 2 && factors[0].size() == 1 && factors[1].size() > 2 && factors[1][0] == "(" &&
+        sorted_terms(factors[1].subspan(1, factors[1].size() - 2)) == thread)
+      return factors[0][0];
+  }
+  return "";
+}
+
 }  // namespace
 
 ThreadMap::ThreadMap(const Item& function, Strings sizes)
@@ -78,11 +90,14 @@ std::optional<Spread> ThreadMap::spread_along(std::size_t dimension) const {
     const Words rest = Words(body_).subspan(i + 1);
     const Strings bound = assigns(rest) ? sizes_above(body_[i]) : Strings();
     if (bound.empty()) continue;
-    const Strings terms = sorted_terms(first_expression(rest.subspan(1)));
-    if (terms == Strings{fmt::format("get_global_id({})", dimension)}) return Spread{join(bound, " * ")};
+    const Words index = first_expression(rest.subspan(1));
+    if (sorted_terms(index) == Strings{fmt::format("get_global_id({})", dimension)}) return Spread{join(bound, " * ")};
     for (const std::string& block : blocks) {
-      if (terms == sorted_terms(Strings{"blockIdx." + letter, "*", block, "+", "threadIdx." + letter}))
-        return Spread{join(bound, " * "), block == blocks.back() ? "" : block};
+      const Strings thread = sorted_terms(Strings{"blockIdx." + letter, "*", block, "+", "threadIdx." + letter});
+      const std::string each = multiplier_of(index, thread);
+      const bool is_known = contains(sizes_, each) || whole_value({"", each}).value_or(0) > 0;
+      if (sorted_terms(index) == thread || is_known)
+        return Spread{join(bound, " * "), block == blocks.back() ? "" : block, each};
     }
   }
   return std::nullopt;

@@ -7,12 +7,14 @@
 
 namespace hone {
 
-/// One dimension of a launch in which each thread has one index.
+/// One dimension of a launch in which each thread has one index, or a few in a row.
 struct Spread {
-  /// How many threads are needed.
+  /// How many indices there are.
   std::string count;
   /// The macro that gives the block's size, or "" if any size will do.
   std::string block;
+  /// How many each thread takes, or "" for one.
+  std::string each;
 };
 
 class ThreadMap {

@@ -1,6 +1,8 @@
 #include "interface/argument.hpp"
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 namespace hone {
 namespace {
@@ -14,12 +16,22 @@ Type read_type(Scanner& scanner, const TypeAliases& aliases) {
   throw BadInput(scanner.where(), "unknown type '{}'{}", name, suggestion(name, known));
 }
 
+void read_extent(Scanner& scanner, Argument& tensor) {
+  Expression extent = Expression::parse(scanner);
+  if (tensor.role != Role::scratch && scanner.accept_word("in")) {
+    if (tensor.used.size() == kMostGaps)
+      throw BadInput(tensor.where, "at most {} dimensions can have gaps; merge some", kMostGaps);
+    tensor.used.push_back({tensor.extents.size(), std::exchange(extent, Expression::parse(scanner))});
+  }
+  tensor.extents.push_back(extent);
+}
+
 Argument read_declaration(Scanner& scanner, Role role, const TypeAliases& aliases) {
   Argument argument{.role = role, .type = read_type(scanner, aliases), .where = scanner.where()};
   argument.name = scanner.name("a name");
   if (argument.is_tensor()) {
     scanner.expect("[");
-    do argument.extents.push_back(Expression::parse(scanner));
+    do read_extent(scanner, argument);
     while (scanner.accept(","));
     scanner.expect("]");
   } else if (scanner.sees("[")) {
@@ -55,6 +67,10 @@ Argument parse_argument(std::string_view text, const Location& where, const Type
   } else if (scanner.accept("=")) {
     argument.zeroed = argument.role == Role::out && Expression::parse(scanner).real({}) == 0;
     if (!argument.zeroed) throw BadInput(where, "only an `out` tensor can have a starting value, and only `= 0`");
+  } else if (scanner.accept_word("may")) {
+    if (!scanner.accept_word("be")) scanner.fail_expecting("`be`");
+    if (argument.role != Role::out) throw BadInput(where, "only an `out` tensor `may be` an input; take that off");
+    argument.may_be = scanner.name("an input's name");
   }
   scanner.expect_end();
   return argument;
@@ -74,6 +90,22 @@ double element_count(const Argument& tensor, const Scope& scope) {
   double count = 1;
   for (const std::int64_t extent : extents_of(tensor, scope)) count *= extent > 0 ? static_cast<double>(extent) : 0;
   return count;
+}
+
+double used_share(const Argument& tensor, const Scope& scope) {
+  double share = 1;
+  for (const auto& [dimension, count] : tensor.used) {
+    const auto extent = static_cast<double>(std::max<std::int64_t>(tensor.extents[dimension].integer(scope), 1));
+    share *= static_cast<double>(count.integer(scope)) / extent;
+  }
+  return share;
+}
+
+Strings extent_texts(const Argument& tensor) {
+  Strings texts;
+  for (const Expression& extent : tensor.extents) texts.push_back(extent.text());
+  for (const auto& [dimension, count] : tensor.used) texts[dimension].insert(0, count.text() + " in ");
+  return texts;
 }
 
 }  // namespace hone

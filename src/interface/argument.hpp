@@ -15,11 +15,20 @@ enum class Role { in, out, inout, scratch, scalar };
 /// Names that stand for types, such as `T`.
 using TypeAliases = std::map<std::string, Type>;
 
+/// A dimension of which only the start holds elements, as in `x[m, n in ld]`. The rest of it is a gap.
+struct UsedExtent {
+  std::size_t dimension = 0;
+  Expression count;
+};
+
+inline constexpr std::size_t kMostGaps = 3;
+
 /// A parameter of a task's kernels, or a kernel's workspace.
 struct Argument {
   std::string name;
   Role role = Role::scalar;
   Type type = Type::f32;
+  /// In memory, gaps included.
   std::vector<Expression> extents;
   /// A scalar's value.
   Expression value;
@@ -28,6 +37,9 @@ struct Argument {
   /// A `const` scalar: no caller passes another value.
   bool is_const = false;
   Location where;
+  std::vector<UsedExtent> used;
+  /// The input that a caller may pass for this output, or "".
+  std::string may_be;
 
   bool is_tensor() const { return role != Role::scalar; }
   bool is_input() const { return role == Role::in || role == Role::inout; }
@@ -47,6 +59,12 @@ std::vector<std::int64_t> extents_of(const Argument& tensor, const Scope& scope)
 
 /// A real number, so that sizes that could never be allocated can still be reported.
 double element_count(const Argument& tensor, const Scope& scope);
+
+/// The share of those that lies in no gap.
+double used_share(const Argument& tensor, const Scope& scope);
+
+/// As a task states them: "n", or "n in ld".
+Strings extent_texts(const Argument& tensor);
 
 inline double byte_count(const Argument& tensor, const Scope& scope) {
   return element_count(tensor, scope) * size_of(tensor.type);

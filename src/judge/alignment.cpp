@@ -44,7 +44,7 @@ class AlignmentSearch {
   }
 
   bool is_right(const CaseRef& set, const std::map<std::string, int>& offsets) {
-    KernelBuffers buffers(context_.session, context_.oracle, set->shape, offsets);
+    KernelBuffers buffers(context_.session, context_.oracle, set->shape, {offsets});
     const Attempt attempt = candidate_.attempt(buffers, set, 0, Clocking::none, context_.request.timeout_s);
     candidate_.release_buffers();
     return !attempt.rejection;

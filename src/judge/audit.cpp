@@ -6,6 +6,7 @@
 
 #include "base/clock.hpp"
 #include "base/random.hpp"
+#include "judge/gaps.hpp"
 
 namespace hone {
 namespace {
@@ -90,6 +91,10 @@ class Series {
       for (const Buffer& tensor : tensors_) {
         if (tensor.role != Role::in) outputs.push_back(tensor.at_repeat(order[i]));
       }
+      for (const Buffer& output : outputs) {
+        if (auto rejection = check_gaps(device_, oracle_.task(), *set, output, kSeriesPoison))
+          return {{{rejection}}, set};
+      }
       if (Finding finding = judge_outputs(oracle_, *set, outputs, kSeriesPoison); finding.rejection)
         return {{std::move(finding)}, set};
     }
@@ -108,6 +113,7 @@ class Series {
         const bool zeroed = find_named(oracle_.task().arguments, tensor.name)->zeroed;
         device_.set(array, zeroed ? 0 : kSeriesPoison, tensor.size());
       }
+      poison_gaps(device_, oracle_.task(), set.shape, tensor.at_repeat(call), kSeriesPoison);
     }
   }
 

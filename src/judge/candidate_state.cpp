@@ -71,6 +71,7 @@ void CandidateState::await_build(const Shape& shape) {
   for (Backoff backoff;
        (rejection = program().check_build(shape)) && rejection->verdict == Verdict::error && backoff.wait();) {
   }
+  for (const std::string& note : program().width_notes()) add_once(result.notes, {note});
   if (rejection) reject(*rejection);
 }
 
@@ -90,7 +91,14 @@ Attempt CandidateState::attempt(KernelBuffers& kernel_buffers, const CaseRef& in
 
 /// No two live set of buffers share a block.
 bool CandidateState::is_bound_to(const Buffers& tensors, const Scope& scalars) const {
-  return call_ && call_->buffers.front().block == tensors.front().block && bound_scalars_ == scalars;
+  return call_ && call_->buffers.front().block == tensors.front().block && bound_scalars_ == scalars &&
+         !(worker_ && worker_->was_tidied() && !call_->signature.empty());
+}
+
+bool CandidateState::is_own_reference() {
+  const Kernel& kernel = program().kernel();
+  const KernelRef& reference = request_.task->kernel_reference;
+  return reference && reference->text == kernel.text && kernel.tunables.empty();
 }
 
 std::optional<Rejection> CandidateState::bind(const Shape& shape, const Buffers& tensors, const Scope& scalars) {
@@ -127,6 +135,7 @@ Attempt CandidateState::attempt_once(KernelBuffers& kernel_buffers, const CaseRe
   if (!is_first_call) seconds_run += 1e-6 * outcome.round_trip_us;
   if (outcome.rejection) return {{outcome.rejection}};
   if (const std::optional<Rejection> rejection = note_what_ran(outcome.traces.ran)) return {{rejection}};
+  if (clocking != Clocking::none) last_timeline = outcome.traces.timeline;
   Attempt attempt{kernel_buffers.examine(call_->buffers, runs_host_code()), std::max(outcome.time_us, 1e-3),
                   outcome.round_trip_us};
   // Its time holds whatever Python compiled.
@@ -154,7 +163,7 @@ std::optional<Rejection> CandidateState::note_what_ran(const Strings& names) {
     if (result.ran.size() < kMostNames) add_once(result.ran, short_kernel_name(name));
   }
   const auto borrowed = std::ranges::find_if(names, [&](const std::string& name) {
-    return request_.own_kernels_only && is_library_work(name, program().kernel().source);
+    return request_.own_kernels_only && is_library_work(name, program().kernel().with_modules());
   });
   if (borrowed == names.end()) return std::nullopt;
   return Rejection{Verdict::violation,

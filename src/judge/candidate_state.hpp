@@ -29,6 +29,8 @@ class CandidateState {
   /// Its time for each unit of `work_at`, at the shape that suited it best.
   double seconds_per_work = infinity();
 
+  Timeline last_timeline;
+
   /// The inputs on which it came closest to its allowed error.
   struct Closest {
     Shape shape;
@@ -73,6 +75,9 @@ class CandidateState {
 
   /// Lets go of the memory of the last shape.
   void release_buffers() { call_.reset(); }
+
+  /// It is the task's own code, and can show nothing at a size unless it crashes.
+  bool is_own_reference();
 
   /// Whether it accepts the case's shape and scalars.
   bool accepts(const Case& set) { return program().excludes(set.shape, set.scalars) == nullptr; }

@@ -55,6 +55,8 @@ struct Case {
 
   Pattern pattern() const { return distribution->pattern; }
 
+  void forget_answers() { *this = {shape, distribution, seed, scalars, varies_files, inputs}; }
+
   double bytes() const {
     std::size_t total = 0;
     for (const Buffer& input : inputs) total += input.size();

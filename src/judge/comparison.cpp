@@ -1,6 +1,7 @@
 #include "judge/comparison.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "judge/explain.hpp"
 
@@ -77,15 +78,17 @@ Finding compare_output(Oracle& oracle, const Case& set, const Buffer& output, st
   Device& device = oracle.session().device();
   const Task& task = oracle.task();
   const Answer& answer = answer_for(set, output);
-  const std::vector<std::int64_t> extents =
-      extents_of(*find_named(task.arguments, output.name), task.scope_at(set.shape));
+  const Argument& tensor = *find_named(task.arguments, output.name);
+  const Scope scope = task.scope_at(set.shape);
+  const std::vector<std::int64_t> extents = extents_of(tensor, scope);
   const Compare sweep{output.elements(), answer.bounds(), static_cast<Bits>(extents.back()),
                       repeated(poison, size_of(output.type))};
   const Tally tally = device.sweep(sweep, output.count);
   Errors errors{tally.peak, tally.peak_relative, tally.peak_of_allowed};
   if (tally.not_finite > 0) errors = {infinity(), infinity(), infinity()};
   if (tally.count == 0) return {.errors = errors};
-  const Mismatch first = mismatch_at(device, output, answer, tally, extents);
+  Mismatch first = mismatch_at(device, output, answer, tally, extents);
+  first.element_count = std::llround(static_cast<double>(output.count) * used_share(tensor, scope));
   const std::string source = task.kernel_reference && !set.is_wide ? task.kernel_reference->name : "";
   return {Rejection{Verdict::wrong, explain_mismatch(first, tally, extents, output.type, source)}, first, errors,
           is_floating(output.type) ? describe_rounding(tally, output.count) : ""};

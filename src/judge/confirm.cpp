@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "judge/depths.hpp"
+#include "judge/in_place.hpp"
 #include "judge/size_checks.hpp"
 #include "judge/timings.hpp"
 
@@ -16,10 +17,11 @@ double seconds_for_target(const EvaluationContext& context) {
 /// alone does as far as the reference's time allows; all of them, if the mixture overflows.
 void check_harsh_inputs(EvaluationContext& context, const Shape& shape, double seconds_each) {
   if (context.active(shape).empty()) return;
-  const CaseRef mixed = context.oracle.case_at(shape, mixture());
+  CaseRef mixed = context.oracle.case_at(shape, mixture());
   const auto alone =
       static_cast<std::size_t>(mixed->dropped ? 5 : std::min(5.0, seconds_for_target(context) / seconds_each));
-  for (std::size_t i = 0; i < alone; ++i) context.check(shape, {&harsh(mixed->seed % 5 + i)});
+  const std::uint64_t first = std::exchange(mixed, nullptr)->seed % 5;
+  for (std::size_t i = 0; i < alone; ++i) context.check(shape, {&harsh(first + i)});
   context.check(shape, {&mixture()});
   context.oracle.done_with(shape);
 }
@@ -129,10 +131,12 @@ void confirm(EvaluationContext& context) {
   // An earlier kernel may have had the same inputs, and host code can find its buffers before they are poisoned.
   context.session.kernel_arena().wipe_before_reuse();
   check_small_sizes(context, small_sizes_for(request));
+  check_in_place(context, battery_for(request));
   std::vector<std::vector<Samples>> times;
   for (const Target& target : request.targets) {
     if (context.active().empty()) return;
     times.push_back(confirm_at(context, target.shape));
+    check_in_place(context, {target.shape});
   }
   check_large_sizes(context, neighbours_for(request));
   check_large_sizes(context, large_sizes_for(request, device));

@@ -12,6 +12,19 @@ namespace {
 const std::string kDiffersOnNan =
     "it differs from the reference where inputs hold NaN or infinities, which counts only with `nan = \"match\"`";
 
+/// Makes each new set take the place, and the memory, of `only`.
+std::function<CaseRef()> in_place_of(const CaseRef& only, const std::function<CaseRef()>& new_set, Oracle& oracle) {
+  return [only, new_set, &oracle, shape = only->shape] {
+    oracle.done_with(shape);
+    *only = {};
+    const CaseRef next = new_set();
+    if (!next) throw OutOfMemory(fmt::format("{} leaves no room to look for more inputs", to_string(shape)));
+    *only = *next;
+    oracle.done_with(shape);
+    return only;
+  };
+}
+
 }  // namespace
 
 EvaluationContext::EvaluationContext(const Request& request, const std::vector<Candidate>& given,
@@ -46,6 +59,7 @@ void EvaluationContext::check(const Shape& shape, const std::vector<const Distri
   std::size_t used = 0;
   for (const Distribution* distribution : drawn) {
     if (std::ranges::none_of(chosen, &CandidateState::is_active) || !oracle.draws(*distribution)) continue;
+    if (kernel_buffers) kernel_buffers->forget_case();
     const CaseRef set = oracle.case_at(shape, *distribution, ordinal);
     if (!set->dropped) {
       if (!kernel_buffers) kernel_buffers.emplace(session, oracle, shape);
@@ -80,6 +94,8 @@ void EvaluationContext::check_on(KernelBuffers& kernel_buffers, const CaseRef& s
 }
 
 TimingInputs EvaluationContext::timing_inputs_at(const Shape& shape, int fewest, int most, double seconds) {
+  const bool holds_one = oracle.has_room_for_one_set(shape);
+  if (holds_one) fewest = 1;
   const double needed = oracle.bytes_needed(shape, fewest);
   // Later sets keep the stated scalars.
   const auto first_ordinal = [](const Distribution& distribution) { return &distribution == &mildest() ? 0 : 1; };
@@ -115,6 +131,7 @@ TimingInputs EvaluationContext::timing_inputs_at(const Shape& shape, int fewest,
     if (count >= fewest && !affordable) break;
     if (CaseRef set = timing_inputs.new_set()) timing_inputs.sets.push_back(std::move(set));
   }
+  if (holds_one) timing_inputs.new_set = in_place_of(timing_inputs.sets.front(), timing_inputs.new_set, oracle);
   if (most == 1) timing_inputs.new_set = nullptr;
   return timing_inputs;
 }
@@ -123,7 +140,7 @@ std::vector<Samples> EvaluationContext::time(const TimingInputs& timing_inputs, 
   const std::shared_ptr<DeviceLock> lock = session.lock();
   rules.clocking = request.warm ? Clocking::warm : Clocking::cold;
   if (request.depth == Depth::confirm) rules.disturbances = [&] { return session.disturbances(); };
-  const Shape& shape = timing_inputs.sets.front()->shape;
+  const Shape shape = timing_inputs.sets.front()->shape;
   const std::vector<CandidateState*> running = active(shape);
   const std::vector<Samples> times = time_interleaved(
       running, oracle, timing_inputs, rules, [&](CandidateState& candidate, const Attempt& attempt, const Case& set) {

@@ -1,6 +1,8 @@
 #include "judge/explain.hpp"
 
 #include <cmath>
+#include <functional>
+#include <numeric>
 
 namespace hone {
 namespace {
@@ -62,7 +64,8 @@ std::string explain_mismatch(const Mismatch& first, const Tally& tally, const st
                              Type type, const std::string& source) {
   Strings index;
   for (const std::int64_t i : first.index) index.push_back(std::to_string(i));
-  const std::string places = describe_places(tally, extents, first.element_count);
+  const std::string places =
+      describe_places(tally, extents, std::accumulate(extents.begin(), extents.end(), Bits{1}, std::multiplies()));
   Strings parts = {
       fmt::format("{} of {} {}", first.wrong_count, first.element_count, source.empty() ? "wrong" : "differ"), places,
       describe_errors(tally)};

@@ -65,7 +65,11 @@ class InterleavedTimer {
  public:
   InterleavedTimer(const std::vector<CandidateState*>& candidates, Oracle& oracle, const Shape& shape,
                    const TimingRules& rules, const OnFailure& on_failure)
-      : oracle_(oracle), kernel_buffers_(oracle.session(), oracle, shape), rules_(rules), on_failure_(on_failure) {
+      : oracle_(oracle),
+        holds_one_set_(oracle.has_room_for_one_set(shape)),
+        kernel_buffers_(std::in_place, oracle.session(), oracle, shape),
+        rules_(rules),
+        on_failure_(on_failure) {
     for (CandidateState* candidate : candidates) samplers_.push_back({candidate});
   }
 
@@ -78,6 +82,10 @@ class InterleavedTimer {
     }
     if (timing_inputs.new_set) watch_first_uses(timing_inputs);
     note_disturbances();
+    if (holds_one_set_) {
+      for (Sampler& sampler : samplers_) sampler.candidate->release_buffers();
+      kernel_buffers_.reset();
+    }
     for (Sampler& sampler : samplers_) audit_sampler(sampler, timing_inputs);
     std::vector<Samples> times;
     for (const Sampler& sampler : samplers_)
@@ -103,8 +111,8 @@ class InterleavedTimer {
   void take_sample(Sampler& sampler, const CaseRef& set) {
     const Stopwatch stopwatch;
     const double oracle_s = oracle_.seconds_spent();
-    const Attempt attempt = sampler.candidate->attempt(kernel_buffers_, set, static_cast<int>(sampler.times.size()),
-                                                       rules_.clocking, rules_.timeout_s);
+    const Attempt attempt = sampler.candidate->attempt(
+        kernel_buffers_.value(), set, static_cast<int>(sampler.times.size()), rules_.clocking, rules_.timeout_s);
     if (attempt.rejection) return on_failure_(*sampler.candidate, attempt, *set);
     sampler.candidate->observe(*set, attempt);
     sampler.times.push_back(attempt.time_us);
@@ -168,10 +176,14 @@ class InterleavedTimer {
   }
 
   void watch_first_uses(const TimingInputs& timing_inputs) {
-    const auto undecided = [](const Sampler& sampler) {
+    const auto undecided = [&](const Sampler& sampler) {
+      // Host code that must give up its memory for each new set is slow on it. Its audit has new inputs too.
+      if (holds_one_set_ && sampler.first_uses.empty())
+        return sampler.candidate->is_active() && !sampler.candidate->runs_host_code();
       return sampler.may_remember() && sampler.first_uses.size() < kConvincingFirstUses;
     };
     while (std::ranges::any_of(samplers_, undecided)) {
+      kernel_buffers_.value().forget_case();
       const CaseRef set = timing_inputs.new_set();
       if (!set) break;
       visit(set, true, undecided);
@@ -184,18 +196,22 @@ class InterleavedTimer {
     return times;
   }
 
-  /// A baseline is the task's own, and by forging its time could only make others look worse.
+  /// A baseline or a reference is the task's own, and by forging its time could only make others look worse.
   void audit_sampler(Sampler& sampler, const TimingInputs& timing_inputs) {
     CandidateState& candidate = *sampler.candidate;
-    if (!candidate.is_active() || sampler.times.empty() || !candidate.runs_host_code() || candidate.is_baseline) return;
+    if (!candidate.is_active() || sampler.times.empty() || !candidate.runs_host_code() || candidate.is_baseline ||
+        candidate.is_own_reference())
+      return;
     Claim claim{median(sampler.may_remember() ? first_times(sampler) : sampler.times), sampler.first_round_trip_us,
                 rules_.clocking == Clocking::warm};
     if (kLeastCutoffFactor * claim.time_us > rules_.cutoff_us) return;
     for (const std::size_t at : sampler.first_uses)
       claim.round_trip_us = std::min(claim.round_trip_us, sampler.round_trips[at]);
-    const Audit& found =
-        sampler.audit.emplace(audit(candidate, oracle_, timing_inputs.sets.front(), claim, rules_.timeout_s));
+    const CaseRef& model = timing_inputs.sets.front();
+    if (holds_one_set_) model->forget_answers();
+    const Audit& found = sampler.audit.emplace(audit(candidate, oracle_, model, claim, rules_.timeout_s));
     candidate.release_buffers();
+    oracle_.answer(*model);
     if (found.failed_on) on_failure_(candidate, found.failure, *found.failed_on);
   }
 
@@ -231,7 +247,8 @@ class InterleavedTimer {
   }
 
   Oracle& oracle_;
-  KernelBuffers kernel_buffers_;
+  const bool holds_one_set_;
+  std::optional<KernelBuffers> kernel_buffers_;
   const TimingRules& rules_;
   const OnFailure& on_failure_;
   std::vector<Sampler> samplers_;

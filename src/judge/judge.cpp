@@ -26,8 +26,8 @@ OnProgress progress_of(const Request& request, const OnProgress& usual) {
 
 void require_memory(const Request& request, const Oracle& oracle, const DeviceInfo& device) {
   for (const Target& target : request.targets) {
-    const double needed = oracle.bytes_needed(target.shape, 2);
-    if (needed < 0.9 * static_cast<double>(device.memory_bytes)) continue;
+    const double needed = oracle.bytes_needed(target.shape, 1);
+    if (needed < 0.93 * static_cast<double>(device.memory_bytes)) continue;
     throw BadInput(target.where,
                    "judging {} needs {} for its tensors and answers, but {} has {}; choose a smaller shape",
                    to_string(target.shape), format_bytes(needed), device.id,

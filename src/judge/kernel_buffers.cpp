@@ -1,9 +1,11 @@
 #include "judge/kernel_buffers.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "base/random.hpp"
 #include "judge/convert.hpp"
+#include "judge/gaps.hpp"
 
 namespace hone {
 namespace {
@@ -25,18 +27,23 @@ Rejection stray_write(const Buffer& buffer, const Tally& strays) {
 
 }  // namespace
 
-KernelBuffers::KernelBuffers(DeviceSession& session, Oracle& oracle, Shape shape,
-                             const std::map<std::string, int>& offsets)
+KernelBuffers::KernelBuffers(DeviceSession& session, Oracle& oracle, Shape shape, const Placement& placement)
     : device_(session.device()), oracle_(oracle), shape_(std::move(shape)) {
   const Scope scope = oracle.task().scope_at(shape_);
   for (const Argument& tensor : oracle.task().tensors()) {
     oracle.make_room(byte_count(tensor, scope));
     const auto count = static_cast<std::uint64_t>(element_count(tensor, scope));
-    const int offset = offsets.contains(tensor.name) ? offsets.at(tensor.name) : 0;
+    const int offset = placement.offsets.contains(tensor.name) ? placement.offsets.at(tensor.name) : 0;
     Buffer& buffer = tensors_.emplace_back(
         session.kernel_arena().allocate(tensor.name, tensor.role, tensor.type, count + offset / size_of(tensor.type)));
     buffer.offset += offset;
     buffer.count = count;
+  }
+  for (const std::string& name : placement.in_place) {
+    const Buffer& output = *find_named(tensors_, name);
+    aliases_.push_back(input_within_[name] = find_named(oracle.task().arguments, name)->may_be);
+    Buffer& input = *std::ranges::find(tensors_, aliases_.back(), &Buffer::name);
+    input = {input.name, Role::inout, input.type, output.count, output.block, output.offset};
   }
 }
 
@@ -48,9 +55,12 @@ void KernelBuffers::stage(const CaseRef& inputs, const Buffers& buffers, int tur
     input_digests_.clear();
   }
   for (const Buffer& buffer : buffers) {
-    if (buffer.role != Role::in || !inputs_loaded_) load(buffer, poison_);
-    // A digest is made of whole words, so one that starts within a word differs from the original's.
-    if (buffer.role == Role::in && !inputs_loaded_ && buffer.offset % 8 != 0)
+    if (contains(aliases_, buffer.name) || (buffer.role == Role::in && inputs_loaded_)) continue;
+    load(buffer, poison_);
+    poison_gaps(device_, oracle_.task(), shape_, buffer, poison_);
+    // A digest is made of whole words, so one that starts within a word differs from the original's, as does one with gaps.
+    if (buffer.role == Role::in &&
+        (buffer.offset % 8 != 0 || !find_named(oracle_.task().arguments, buffer.name)->used.empty()))
       input_digests_[buffer.name] = inspect(buffer, poison_).digest;
   }
   inputs_loaded_ = true;
@@ -58,7 +68,8 @@ void KernelBuffers::stage(const CaseRef& inputs, const Buffers& buffers, int tur
 
 void KernelBuffers::load(const Buffer& buffer, std::uint8_t poison) {
   const Block& block = *buffer.block;
-  const Buffer* input = find_named(case_->inputs, buffer.name);
+  const Buffer* input =
+      find_named(case_->inputs, input_within_.contains(buffer.name) ? input_within_[buffer.name] : buffer.name);
   const Argument* argument = find_named(oracle_.task().arguments, buffer.name);
   const bool zeroed = argument != nullptr && argument->zeroed;
   if (input == nullptr && !zeroed) return device_.set(block.address, poison, block.size);
@@ -78,7 +89,10 @@ Tally KernelBuffers::inspect(const Buffer& buffer, std::uint8_t poison) {
 Finding KernelBuffers::examine(const Buffers& buffers, bool host_code) {
   Bits digest = 0;
   for (const Buffer& buffer : buffers) {
-    if (buffer.role == Role::in && !host_code) continue;
+    if ((buffer.role == Role::in && !host_code) || contains(aliases_, buffer.name)) continue;
+    if (buffer.role != Role::in) {
+      if (auto rejection = check_gaps(device_, oracle_.task(), *case_, buffer, poison_)) return {rejection};
+    }
     const Tally tally = inspect(buffer, buffer.role == Role::in ? input_poison_ : poison_);
     if (tally.count > 0) return {stray_write(buffer, tally)};
     if (buffer.role == Role::out || buffer.role == Role::inout) digest = scramble(digest + tally.digest);
@@ -132,9 +146,8 @@ Strings KernelBuffers::weaknesses(const CaseRef& inputs) {
       if (passes()) fake = fmt::format("a copy of '{}'", input.name);
     }
     if (!fake.empty()) {
-      found.push_back(
-          fmt::format("the task is weak: at {}, {} would pass for '{}'; change its [inputs], tolerance or check",
-                      to_string(shape_), fake, output.name));
+      found.push_back(fmt::format("the task is weak: {}{} would pass for '{}'; change its [inputs], tolerance or check",
+                                  shape_.empty() ? "" : "at " + to_string(shape_) + ", ", fake, output.name));
     }
     if (!inputs->answers.empty()) convert(device_, answer_for(*inputs, output).truth, output);
   }
@@ -143,7 +156,8 @@ Strings KernelBuffers::weaknesses(const CaseRef& inputs) {
 
 Buffers KernelBuffers::outputs() const {
   Buffers found = tensors_;
-  std::erase_if(found, [](const Buffer& buffer) { return buffer.role == Role::in; });
+  std::erase_if(found,
+                [&](const Buffer& buffer) { return buffer.role == Role::in || contains(aliases_, buffer.name); });
   return found;
 }
 

@@ -4,12 +4,19 @@
 
 namespace hone {
 
+/// Where a caller has put the tensors, by their names.
+struct Placement {
+  /// Bytes past the full alignment.
+  std::map<std::string, int> offsets;
+  /// The outputs that are the inputs which they may be.
+  Strings in_place;
+};
+
 /// The buffers that kernels see at one shape, one kernel after another. All of each block that is not input is poison:
 /// outputs, scratch, and the slack around every buffer.
 class KernelBuffers {
  public:
-  /// `offsets` move some tensors, by their names, that many bytes past the full alignment.
-  KernelBuffers(DeviceSession& session, Oracle& oracle, Shape shape, const std::map<std::string, int>& offsets = {});
+  KernelBuffers(DeviceSession& session, Oracle& oracle, Shape shape, const Placement& placement = {});
 
   const Shape& shape() const { return shape_; }
   const Buffers& tensors() const { return tensors_; }
@@ -22,6 +29,9 @@ class KernelBuffers {
 
   /// After a failed run, nothing in the buffers can be trusted.
   void spoil() { inputs_loaded_ = false; }
+
+  /// Lets go of the last inputs, whose memory the next may need.
+  void forget_case() { case_.reset(); }
 
   /// Warnings about outputs for which zeros, a constant or a copy of an input would pass.
   Strings weaknesses(const CaseRef& inputs);
@@ -36,6 +46,9 @@ class KernelBuffers {
   Oracle& oracle_;
   Shape shape_;
   Buffers tensors_;
+  /// For each output that is in place, its input; and those inputs, which have no memory of their own.
+  std::map<std::string, std::string> input_within_;
+  Strings aliases_;
 
   CaseRef case_;
   std::uint8_t poison_ = 0;

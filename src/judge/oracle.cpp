@@ -99,6 +99,7 @@ CaseRef Oracle::case_at(const Shape& shape, const Distribution& distribution, in
       derive_seed(seed_, fmt::format("{} {} {} {}", to_string(shape), distribution.name, ordinal, keeps_scalars));
   if (const auto found = cases_.find({seed_, seed}); found != cases_.end()) return found->second;
 
+  if (has_room_for_one_set(shape)) done_with(shape);
   double kept_bytes = 0;
   for (const auto& [key, kept] : cases_) kept_bytes += kept->bytes();
   if (kept_bytes > static_cast<double>(session_.info().memory_bytes) / 3) cases_.clear();
@@ -194,8 +195,12 @@ void Oracle::on_the_clock(Case& set, const Work& work) {
   const bool is_hard = set.distribution->is_hard();
   // A loop that waits for convergence may never end on NaN.
   if (reference_) reference_->timeout_s = is_hard ? std::min(timeout_s_, 5 + 50 * slowest_case_s_) : timeout_s_;
+  // The reference and the kernels then take turns at the memory.
+  const bool takes_turns = has_room_for_one_set(set.shape);
+  if (takes_turns) session_.release_memory(/*amid_judging=*/!set.inputs.empty());
   try {
     work();
+    if (takes_turns) session_.release_memory(/*amid_judging=*/true);
   } catch (const BadInput&) {
     const std::string unusual = is_hard                               ? inputs_called(*set.distribution)
                                 : has_empty_tensor(*task_, set.shape) ? kEmptyTensors
@@ -280,10 +285,15 @@ bool Oracle::is_wide_at(const Shape& shape) const {
   if (!reference_ || !reference_->widens()) return false;
   const bool needs_f64 =
       reference_->is_portable() && std::ranges::count(task_->tensors(), Type::f64, &Argument::type) > 0;
-  // Beside a reference in Python, such kernels as its baselines hold results of their own.
-  const double share = reference_->is_python() ? 0.6 : 0.8;
-  return needs_f64 || bytes_needed(shape, 2, true) < share * static_cast<double>(session_.info().memory_bytes);
+  return needs_f64 || bytes_needed(shape, 2, true) < usable_bytes();
 }
+
+/// Beside a reference in Python, such kernels as its baselines hold results of their own.
+double Oracle::usable_bytes() const {
+  return (reference_ && reference_->is_python() ? 0.6 : 0.8) * static_cast<double>(session_.info().memory_bytes);
+}
+
+bool Oracle::has_room_for_one_set(const Shape& shape) const { return bytes_needed(shape, 2) > usable_bytes(); }
 
 double Oracle::bytes_needed(const Shape& shape, int cases) const {
   return bytes_needed(shape, cases, is_wide_at(shape));

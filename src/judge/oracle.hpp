@@ -59,6 +59,9 @@ class Oracle {
   /// Whether that many bytes are free, once what is only kept for reuse has gone, if need be.
   bool make_room(double bytes);
 
+  /// And for no second one. Sets then replace each other, and nothing is kept for reuse while the reference runs.
+  bool has_room_for_one_set(const Shape& shape) const;
+
   /// Frees all that is only kept for reuse.
   void release_memory();
 
@@ -80,6 +83,7 @@ class Oracle {
   std::string ask_check(const Case& set, const Buffers& outputs);
   Buffers rounded_truth(const Case& set);
   bool is_wide_at(const Shape& shape) const;
+  double usable_bytes() const;
   double bytes_needed(const Shape& shape, int cases, bool wide) const;
 
   TaskRef task_;

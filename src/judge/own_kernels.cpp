@@ -31,6 +31,19 @@ bool is_library_work(const std::string& name, const std::string& source) {
   return source.find(split(whole.substr(0, whole.find_first_of("<(")), ':').back()) == std::string::npos;
 }
 
+std::optional<double> library_share(const Timeline& timeline, const Strings& ran, const Kernel& kernel) {
+  const std::string source = kernel.with_modules();
+  const auto is_library = [&](const std::string& name) {
+    return name != kCopyActivity && name != kFillActivity && is_library_work(name, source);
+  };
+  double library_us = 0;
+  for (const Timeline::Part& part : timeline.parts) library_us += is_library(part.name) ? part.time_us : 0;
+  if (timeline.busy_us() > 0) return library_us / timeline.busy_us();
+  const bool may_use_one = !kernel.flags.libraries.empty() || std::ranges::any_of(ran, is_library) ||
+                           kernel.runtime(false) == Runtime::python;
+  return may_use_one ? std::nullopt : std::optional(0.0);
+}
+
 std::string short_kernel_name(const std::string& name) {
   constexpr std::size_t kLongest = 100;
   const std::string whole = without_return_type(printable(name));

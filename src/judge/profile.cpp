@@ -2,12 +2,20 @@
 
 #include "backend/profiler.hpp"
 #include "judge/run_under_tool.hpp"
+#include "source/vector_code.hpp"
 
 namespace hone {
 namespace {
 
 /// Counting repeats each launch several times, and saves and restores the device's memory in between.
 constexpr double kCountingSlowdown = 4;
+
+void credit_vector_code(std::vector<Loop>& loops, const VectorCode& code) {
+  for (Loop& loop : loops) {
+    if (!loop.vectorised && code.has_loop_at({loop.file, loop.line}))
+      loop = {loop.file, loop.line, loop.column, true, "in the source, with intrinsics or vector types"};
+  }
+}
 
 /// Throws `MachineFault` with the reason if the back end has counters, and they cannot be had.
 void count(const Profiler& profiler, DeviceSession& session, Oracle& oracle, const Request& request, Profile& profile) {
@@ -59,6 +67,7 @@ std::variant<Profile, Rejection> profile_build(const Request& request, const Dev
     append(buffers, names_of(program.kernel().scratch));
     profiler->read_build(binary, binding.actions(binary, buffers, std::vector<std::size_t>(buffers.size())), device,
                          profile);
+    if (!profile.loops.empty()) credit_vector_code(profile.loops, VectorCode(job.source));
     return profile;
   } catch (const BadInput& error) {
     return Rejection{Verdict::build_error, error.what()};

@@ -6,6 +6,7 @@
 #include "base/hash.hpp"
 #include "judge/convert.hpp"
 #include "judge/domain.hpp"
+#include "judge/gaps.hpp"
 #include "judge/lower.hpp"
 #include "source/python_source.hpp"
 
@@ -17,13 +18,22 @@ KernelRef reference_kernel(const Task& task, const DeviceSession& session, Type 
   return lower(task, *task.portable_reference, session.backend().languages().front(), real, false);
 }
 
+/// See python/hone_worker/moved_products.py.
+KernelRef with_moved_products(const Task& task) {
+  const Kernel& kernel = *task.kernel_reference;
+  auto moved = std::make_shared<Kernel>(kernel);
+  moved->source += "\nhone_moves_products = True\n";
+  moved->hash = hash_of({kernel.hash, "moved"});
+  return moved;
+}
+
 /// Code that is compiled for its types would misread wider tensors.
 bool may_widen(const Task& task) {
   if (task.portable_reference) return true;
   const Kernel& kernel = *task.kernel_reference;
   const auto is_narrow = [](const Argument& tensor) { return is_floating(tensor.type) && tensor.type != Type::f64; };
-  return kernel.language == Language::python && !compiles_as_it_runs(kernel.source) && kernel.scratch.empty() &&
-         std::ranges::any_of(task.tensors(), is_narrow);
+  return task.widens && kernel.language == Language::python && !compiles_as_it_runs(kernel.with_modules()) &&
+         kernel.scratch.empty() && std::ranges::any_of(task.tensors(), is_narrow);
 }
 
 }  // namespace
@@ -35,6 +45,8 @@ Reference::Reference(TaskRef task, DeviceSession& session, DeviceSession& judged
       widens_(may_widen(*task_)) {
   if (task_->portable_reference)
     in_f32_.emplace(task_, reference_kernel(*task_, session, Type::f32), "reference", session, first_shape);
+  if (widens_ && is_python() && imports(task_->kernel_reference->with_modules(), "torch"))
+    for_noise_.emplace(task_, with_moved_products(*task_), "reference", session, first_shape);
 }
 
 Type Reference::type_of(const Argument& tensor, bool wide) const {
@@ -98,6 +110,7 @@ Buffers Reference::Runs::next() {
   if (finished_.empty()) run_batch();
   const Buffers outputs = std::move(finished_.front());
   finished_.pop_front();
+  for (const Buffer& output : outputs) fill_gaps(reference_.session().device(), reference_.task(), set_.shape, output);
   return moved(outputs, reference_.session(), reference_.judged());
 }
 
@@ -119,7 +132,9 @@ void Reference::Runs::run_batch() {
   const Scope& scalars = own_scalars.empty() ? set_.scalars : own_scalars;
   const std::size_t alike = finished_.size() - (narrowed.empty() ? 0 : 1);
   if (alike > 0) reference_.build_for(set_.is_wide).run(set_.shape, scalars, workspace_, reference_.timeout_s, alike);
-  if (!narrowed.empty()) reference_.build_for(false).run(set_.shape, scalars, narrowed, reference_.timeout_s);
+  if (narrowed.empty()) return;
+  (reference_.for_noise_ ? *reference_.for_noise_ : reference_.build_for(false))
+      .run(set_.shape, scalars, narrowed, reference_.timeout_s);
 }
 
 Buffer Reference::Runs::copy_of(const Buffer& whole, std::size_t copy, bool wide) const {

@@ -83,6 +83,8 @@ class Reference {
   DeviceSession& judged_;
   Trusted main_;
   std::optional<Trusted> in_f32_;
+  /// For the runs of PyTorch code in its own types that show its rounding.
+  std::optional<Trusted> for_noise_;
   bool widens_;
 };
 

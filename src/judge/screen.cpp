@@ -1,4 +1,5 @@
 #include "judge/depths.hpp"
+#include "judge/in_place.hpp"
 #include "judge/size_checks.hpp"
 #include "judge/timings.hpp"
 
@@ -20,6 +21,7 @@ void screen(EvaluationContext& context) {
   const Request& request = context.request;
   const std::vector<Shape> shapes = screened_shapes(request);
   for (const std::size_t i : {0, 1, 2}) context.check(shapes[i], {i == 1 ? &harsh(1) : &mildest()});
+  check_in_place(context, {shapes[2]});
   for (std::size_t i = 0; i < request.targets.size() && !context.active().empty(); ++i) {
     const double cutoff_us = request.cutoffs_us.empty() ? infinity() : request.cutoffs_us[i];
     // A run far beyond the cutoff is not worth waiting for, though ending it costs a worker.

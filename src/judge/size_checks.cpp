@@ -46,12 +46,6 @@ std::vector<Shape> covering_within(const Request& request, const CoverBounds& bo
   return covering_shapes(*request.task, request.targets.front().shape, derive_seed(request.seed, "cover"), bounds);
 }
 
-/// A kernel that is its own reference can show nothing at a size, unless it crashes.
-bool is_own_reference(const Task& task, CandidateState& candidate) {
-  const Kernel& kernel = candidate.program().kernel();
-  return task.kernel_reference && task.kernel_reference->text == kernel.text && kernel.tunables.empty();
-}
-
 void check_giant(EvaluationContext& context) {
   const Task& task = *context.request.task;
   const std::optional<Shape> shape = giant_shape(task, context.request.targets.front().shape);
@@ -83,7 +77,7 @@ std::string describe_comparison(const Task& task, CandidateState& candidate) {
                                                              task.tolerance->rtol, task.tolerance->atol)
                                                : "a derived tolerance";
   if (!task.kernel_reference) return "every element within " + tolerance;
-  if (is_own_reference(task, candidate)) return "its outputs, compared only with itself";
+  if (candidate.is_own_reference()) return "its outputs, compared only with itself";
   return fmt::format("every element within {} of {}", tolerance, task.kernel_reference->name);
 }
 
@@ -164,7 +158,7 @@ void check_large_sizes(EvaluationContext& context, const std::vector<Shape>& sha
     std::erase_if(chosen, [&](CandidateState* candidate) {
       const bool is_late = candidate->seconds_run > deadlines.at(candidate);
       if (is_late) add_once(candidate->result.not_checked, {"some of the large sizes, as it is slow there"});
-      return is_late || is_own_reference(task, *candidate);
+      return is_late || candidate->is_own_reference();
     });
     if (chosen.empty() || !context.oracle.make_room(context.oracle.bytes_needed(shape, 1))) continue;
     context.progress(fmt::format("checking large size {} of {}", i + 1, shapes.size()));

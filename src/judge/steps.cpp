@@ -20,12 +20,14 @@ double share_to_move(const Reference& reference, const Case& set) {
   return std::max({2 * roundings_in_sum(length) * summing_roundoff(task), 4 * task.roundoff, resolvable});
 }
 
-/// Every fourth round moves all values the same way, which finds most steps at once. Ties must stay ties, so among
-/// them the move is a function of the value alone, and the same for all inputs.
+/// Such a round finds most steps at once.
+bool moves_all_alike(int round) { return round % 4 == 0; }
+
+/// Ties must stay ties, so among them the move is a function of the value alone, and the same for all inputs.
 Perturbation perturbation_in(const Case& set, double share, int round, const std::string& input) {
   const bool keeps_ties = set.pattern() == Pattern::ties;
   const std::uint64_t seed = derive_seed(set.seed, fmt::format("step {} {}", round, keeps_ties ? "" : input));
-  if (round % 4 == 0) return {.common = seed % 2 == 0 ? share : -share};
+  if (moves_all_alike(round)) return {.common = seed % 2 == 0 ? share : -share};
   return {.by_value = share, .by_place = keeps_ties ? 0 : share / 2, .seed = seed};
 }
 
@@ -70,8 +72,8 @@ bool samples_rounding(const Reference& reference, const Case& set) {
   const auto is_f32 = [&](const Argument& tensor) {
     return !is_floating(tensor.type) || reference.type_of(tensor, false) == Type::f32;
   };
-  return set.is_wide && task.precision == "f32" && !task.tolerance && std::ranges::all_of(task.tensors(), is_f32) &&
-         std::ranges::count(set.inputs, Type::f64, &Buffer::type) == 0;
+  return set.is_wide && (task.precision == "f32" || task.precision == "tf32") && !task.tolerance &&
+         std::ranges::all_of(task.tensors(), is_f32) && std::ranges::count(set.inputs, Type::f64, &Buffer::type) == 0;
 }
 
 /// The next run overwrites the outputs of the last.
@@ -83,6 +85,15 @@ Buffers copies_of(DeviceSession& session, const Buffers& outputs) {
   return copies;
 }
 
+/// A few runs may put an element's sensitivity far too low, and its neighbours do not always make up for that. In a
+/// constant row they are alike. And behind an activation that is mostly flat they have none, which matters where operands
+/// are rounded, since the sensitivity is then most of what is allowed.
+double slope_share_in(const Task& task, const Case& set) {
+  const bool rounds_operands = task.roundoff > 0x1p-24 && !task.tolerance;
+  if (rounds_operands && set.is_wide && !moves_all_alike(set.step_rounds)) return 1.0 / 2;
+  return set.distribution->is_hard() ? 1.0 / 8 : 0;
+}
+
 void add_steps(Reference& reference, Case& set) {
   DeviceSession& session = reference.judged();
   const double share = share_to_move(reference, set);
@@ -91,8 +102,7 @@ void add_steps(Reference& reference, Case& set) {
                         variation_of(reference, set, share, set.step_rounds, true)});
   const Buffers ups = copies_of(session, runs.next());
   const Buffers downs = runs.next();
-  // Neighbours in a constant row are alike, so their sensitivities say no more than one of them does.
-  const double slope_share = set.distribution->is_hard() ? 1.0 / 8 : 0;
+  const double slope_share = slope_share_in(reference.task(), set);
   for (std::size_t i = 0; i < set.answers.size(); ++i) {
     const Answer& answer = set.answers[i];
     const double threshold = !is_floating(answer.margin.type) ? 0
@@ -113,6 +123,11 @@ void add_rounding_samples(Reference& reference, Case& set, int idle_rounds) {
       std::ranges::all_of(set.answers, [](const Answer& one) { return is_floating(one.margin.type); });
   const auto affordable = static_cast<int>((1 << 25) / (std::ranges::max(set.inputs, {}, &Buffer::count).count + 1));
   const int count = 1 + std::min({are_real ? idle_rounds : 4 * idle_rounds * idle_rounds, affordable, kMost - 1});
+  // The reference's functions are good to half an ulp, and those of a GPU to between two and four. But eight times the
+  // error of cuDNN in tf32 would let bf16 pass.
+  const bool may_use_tf32 =
+      reference.task().precision == "tf32" && reference.is_python() && reference.session().info().is_gpu;
+  const double weight = may_use_tf32 ? 4 : 8;
   for (int sample = 0; sample < count; ++sample) {
     const double share = 0x1p-10 / (1 << sample % 3);
     std::vector<Variation> pair(2, variation_of(reference, set, share, set.step_rounds * (kMost + 1) + sample));
@@ -121,8 +136,9 @@ void add_rounding_samples(Reference& reference, Case& set, int idle_rounds) {
     const Buffers exact = copies_of(session, runs.next());
     const Buffers rounded = runs.next();
     for (std::size_t i = 0; i < set.answers.size(); ++i) {
-      session.device().sweep(AddRoundingSample{set.answers[i].bounds(), exact[i].elements(), rounded[i].elements()},
-                             exact[i].count);
+      session.device().sweep(
+          AddRoundingSample{set.answers[i].bounds(), exact[i].elements(), rounded[i].elements(), weight},
+          exact[i].count);
     }
   }
 }

@@ -1,16 +1,23 @@
 #include "judge/timings.hpp"
 
+#include "judge/own_kernels.hpp"
 #include "measure/drift.hpp"
 #include "measure/limit.hpp"
+#include "source/symbols.hpp"
 
 namespace hone {
 
 void record_timings(EvaluationContext& context, const Shape& shape, const std::vector<Samples>& times) {
   for (std::size_t i = 0; i < times.size(); ++i) {
     if (times[i].empty()) continue;
-    context.candidates[i].result.timings.push_back(
-        {shape, median_interval(times[i]), static_cast<int>(times[i].size())});
-    context.candidates[i].result.timings.back().warm = context.request.warm;
+    CandidateState& candidate = context.candidates[i];
+    Timing& timing = candidate.result.timings.emplace_back(
+        Timing{shape, median_interval(times[i]), static_cast<int>(times[i].size())});
+    timing.warm = context.request.warm;
+    if (context.request.depth != Depth::confirm) continue;
+    timing.timeline = candidate.last_timeline;
+    timing.library_share = library_share(timing.timeline, candidate.result.ran, candidate.program().kernel());
+    for (Timeline::Part& part : timing.timeline.parts) part.name = function_name(part.name);
   }
 }
 

@@ -69,12 +69,28 @@ std::vector<Expression> read_dimensions(Scanner& in) {
   return dimensions;
 }
 
+Braces read_operand(Scanner& in, std::vector<Expression>& arguments, int depth) {
+  Braces braces;
+  if (depth == Expression::kDeepestNesting || !in.accept("{")) {
+    arguments.push_back(Expression::parse(in));
+    return braces;
+  }
+  do braces.members.push_back(read_operand(in, arguments, depth + 1));
+  while (in.accept(","));
+  in.expect("}");
+  return braces;
+}
+
 /// The list in parentheses, or else the task's `args`.
-std::vector<Expression> read_arguments(Scanner& in, const TaskInterface& task) {
-  if (in.accept("(")) return read_list(in);
-  std::vector<Expression> arguments;
-  for (const Argument& argument : task.arguments) arguments.push_back(Expression::variable(argument.name, in.where()));
-  return arguments;
+void read_arguments(Scanner& in, const TaskInterface& task, Step& step) {
+  if (!in.accept("(")) {
+    for (const Argument& argument : task.arguments)
+      step.arguments.push_back(Expression::variable(argument.name, in.where()));
+  } else if (!in.accept(")")) {
+    do step.parameters.push_back(read_operand(in, step.arguments, 0));
+    while (in.accept(","));
+    in.expect(")");
+  }
 }
 
 Step read_launch(Scanner& in, const TaskInterface& task) {
@@ -87,13 +103,13 @@ Step read_launch(Scanner& in, const TaskInterface& task) {
   if (in.accept(",")) step.shared_bytes = Expression::parse(in);
   if (in.accept(",") && !in.accept_word("stream")) in.expect("0");
   in.expect(">>>");
-  step.arguments = read_arguments(in, task);
+  read_arguments(in, task, step);
   return step;
 }
 
 Step read_call(Scanner& in, Step::Kind kind, const TaskInterface& task) {
   Step step{.kind = kind, .symbol = read_symbol(in, "("), .where = in.where()};
-  if (kind == Step::Kind::entry || !in.at_end()) step.arguments = read_arguments(in, task);
+  if (kind == Step::Kind::entry || !in.at_end()) read_arguments(in, task, step);
   return step;
 }
 

@@ -23,7 +23,7 @@ const Strings kAllowedFlags = {
     // CUDA's
     "use_fast_math", "ftz=*", "prec-div=*", "prec-sqrt=*", "fmad=*", "maxrregcount=*", "lineinfo", "restrict",
     "extra-device-vectorization", "expt-relaxed-constexpr", "expt-extended-lambda", "extended-lambda",
-    "Xptxas=-O*", "Xptxas=-dlcm=*", "Xptxas=-dscm=*", "Xptxas=-v",
+    "Xptxas=-O*", "Xptxas=-dlcm=*", "Xptxas=-dscm=*", "Xptxas=-v", "Xptxas=--register-usage-level=*",
     // OpenCL's
     "cl-*",
 };
@@ -84,6 +84,12 @@ void add_flags(Flags& flags, std::string_view line, const fs::path& folder, cons
       flags.options.push_back(flag);
     } else if (flag.starts_with("-l") && flag.size() > 2 && is_plain(flag)) {
       flags.libraries.push_back(flag);
+    } else if (flag.find("rdc") != std::string::npos ||
+               (!flag.starts_with('-') && flag.find(".c") != std::string::npos)) {
+      throw BadInput(
+          where,
+          "hone builds a kernel's files as one, so '{}' is no flag; name each other file on a line `hone: source FILE`",
+          printable(flag));
     } else {
       throw BadInput(where,
                      "the flag '{}' is not allowed; `flags` takes -l, -L, -I, -D, -O, -std and optimisation switches",

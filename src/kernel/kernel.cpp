@@ -6,13 +6,17 @@
 #include "base/hash.hpp"
 #include "kernel/directive.hpp"
 #include "kernel/params.hpp"
+#include "source/autotune.hpp"
 #include "source/hone_lines.hpp"
 #include "source/includes.hpp"
 #include "source/items.hpp"
+#include "source/python_modules.hpp"
 #include "source/python_source.hpp"
 
 namespace hone {
 namespace {
+
+constexpr std::string_view kSourceVerb = "source";
 
 bool has_step(const Kernel& kernel, Step::Kind kind) {
   return std::ranges::find(kernel.steps, kind, &Step::kind) != kernel.steps.end();
@@ -53,6 +57,12 @@ void check_opencl_form(const Kernel& kernel) {
 }
 
 void check_form(const Kernel& kernel) {
+  for (const Step& step : kernel.steps) {
+    const bool has_struct =
+        std::ranges::any_of(step.parameters, [](const Braces& one) { return !one.members.empty(); });
+    if (has_struct && kernel.language != Language::cuda && kernel.language != Language::cpp)
+      throw BadInput(step.where, "only C++ and CUDA take a struct in braces; add a function that takes its members");
+  }
   if (!kernel.maps.empty() && (kernel.language != Language::cuda || kernel.runs_host_code()))
     throw BadInput(kernel.maps[0].where, "`map` belongs in the launch form of a CUDA kernel");
   if (kernel.language == Language::opencl) return check_opencl_form(kernel);
@@ -68,15 +78,33 @@ void check_form(const Kernel& kernel) {
   }
 }
 
-void check_operands(const Step& step, const std::vector<Argument>& buffers, Strings known) {
-  append(known, names_of(buffers));
-  append(known, {"stream", "nullptr"});
+/// A pointer is passed as it is, or with a number of elements added.
+void check_pointer_arithmetic(const Expression& operand, const std::string& pointer, bool is_buffer,
+                              Language language) {
+  int mentions = 0;
+  for_each_node(operand.root(), [&](const ExpressionNode& node) { mentions += node.variable == pointer ? 1 : 0; });
+  if (mentions == 0 || operand.is_variable()) return;
+  if (mentions > 1 || !is_buffer || base_of_sum(operand) != pointer)
+    throw BadInput(operand.where(), "'{}' calculates with a pointer; write an offset as `x + ELEMENTS`",
+                   operand.text());
+  if (language == Language::opencl || language == Language::python)
+    throw BadInput(operand.where(), "only C, C++ and CUDA take '{}'; pass '{}' and the offset apart", operand.text(),
+                   pointer);
+}
+
+void check_operands(const Step& step, const std::vector<Argument>& buffers, Strings known, Language language) {
+  Strings pointers = names_of(buffers);
+  append(pointers, {"stream", "nullptr"});
+  append(known, pointers);
   for (const Expression& operand : step.arguments) {
     operand.require_known(known);
-    const Argument* buffer = find_named(buffers, operand.text());
-    if (step.kind == Step::Kind::setup && buffer != nullptr) {
-      throw BadInput(step.where, "`setup` sees sizes, never data; take '{}' out of it", buffer->name);
+    for (const std::string& pointer : pointers) {
+      const bool is_buffer = find_named(buffers, pointer) != nullptr;
+      check_pointer_arithmetic(operand, pointer, is_buffer, language);
+      if (step.kind == Step::Kind::setup && is_buffer && contains(operand.names(), pointer))
+        throw BadInput(step.where, "`setup` sees sizes, never data; take '{}' out of it", pointer);
     }
+    const Argument* buffer = find_named(buffers, operand.text());
     if (step.kind == Step::Kind::zero && (buffer == nullptr || buffer->role == Role::in)) {
       throw BadInput(step.where, "`zero` needs an output or a scratch buffer, and '{}' is neither", operand.text());
     }
@@ -125,22 +153,47 @@ void check_names(const Kernel& kernel, const TaskInterface& task) {
     for (const Expression& size : step.grid) size.require_known(numbers);
     for (const Expression& size : step.block) size.require_known(numbers);
     step.shared_bytes.require_known(numbers);
-    check_operands(step, buffers, operands);
+    check_operands(step, buffers, operands, kernel.language);
   }
+}
+
+/// The modules beside a Python file, and the configurations of its Triton functions as macros to tune.
+void read_python_parts(Kernel& kernel, const fs::path& path) {
+  kernel.modules = modules_beside(kernel.source, path, kernel.files);
+  for (const Autotuned& function : find_autotuned(kernel.source)) {
+    if (find_named(kernel.tunables, function.macro) != nullptr || function.count < 2) continue;
+    kernel.tunables.push_back({function.macro, {kEveryConfiguration}, {kernel.name, function.line}});
+    for (int i = 0; i < function.count; ++i) kernel.tunables.back().values.push_back(std::to_string(i));
+  }
+}
+
+/// A `source` line becomes an `#include` at the end of the text, so that the kernel is still one text.
+void include_source(Kernel& kernel, const Directive& directive, const fs::path& folder) {
+  const std::string name = replace_all(std::string(trim(directive.text.substr(kSourceVerb.size()))), "\"", "");
+  if (std::error_code ignored; kernel.language == Language::python || !fs::is_regular_file(folder / name, ignored))
+    throw BadInput(directive.where, "'{}' is no source file of C, C++ or CUDA; paths count from the kernel's folder",
+                   printable(name));
+  const std::string line = fmt::format("\n#include \"{}\"\n", name);
+  kernel.text = without_directives(kernel.text, kSourceVerb);
+  if (kernel.text.find(line) == std::string::npos) kernel.text += line;
 }
 
 void read_kernel(Kernel& kernel, const TaskInterface& task, const fs::path& path, const std::string& source) {
   const fs::path folder = fs::absolute(path).parent_path();
+  const auto names_source = [](const Directive& line) { return line.text.starts_with(std::string(kSourceVerb) + ' '); };
   std::vector<Directive> directives = directives_in(source, kernel.name, kernel.language);
   // A file without lines of its own may be the original of the task's copy, and then needs the same ones.
   const bool borrows = directives.empty() && task.lines_for(path).empty();
   for (const Directive& directive : task.lines_for(borrows ? task.folder / path.filename() : path)) {
     directives.push_back(directive);
-    kernel.outside_lines.push_back(directive.text);
+    if (!names_source(directive)) kernel.outside_lines.push_back(directive.text);
   }
-  for (const Directive& directive : directives) apply_directive(kernel, directive, task, folder);
+  for (const Directive& directive : directives)
+    names_source(directive) ? include_source(kernel, directive, folder)
+                            : apply_directive(kernel, directive, task, folder);
   const bool has_includes = kernel.language != Language::python;
-  if (has_includes) kernel.source = inline_includes(source, path, kernel.name, kernel.files);
+  if (has_includes) kernel.source = inline_includes(kernel.text, path, kernel.name, kernel.files);
+  if (!has_includes) read_python_parts(kernel, path);
   if (!has_step(kernel, Step::Kind::launch) && !has_step(kernel, Step::Kind::entry)) {
     const Directive entry = implied_entry(kernel, source);
     // Among its headers' functions the entry is no longer implied, so a file that is kept must name it.
@@ -188,6 +241,13 @@ std::string to_string(Step::Kind kind) {
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
+std::string base_of_sum(const Expression& expression) {
+  const ExpressionNode* node = &expression.root();
+  while (node->operation == Operation::add || node->operation == Operation::subtract) node = &node->operands.front();
+  const bool is_base = !expression.is_variable() && node->operation == Operation::variable;
+  return is_base && expression.text().starts_with(node->variable) ? node->variable : "";
+}
+
 bool Kernel::runs_host_code() const { return has_step(*this, Step::Kind::entry) || has_step(*this, Step::Kind::setup); }
 
 bool Kernel::takes_stream() const {
@@ -201,20 +261,32 @@ bool Kernel::takes_stream() const {
 
 Runtime Kernel::runtime(bool on_gpu) const {
   if (language != Language::python) return Runtime::native;
-  return on_gpu || imports(source, "torch") || imports(source, "triton") ? Runtime::pytorch : Runtime::python;
+  const std::string all = with_modules();
+  return on_gpu || imports(all, "torch") || imports(all, "triton") ? Runtime::pytorch : Runtime::python;
+}
+
+std::string Kernel::with_modules() const {
+  std::string all = source;
+  for (const auto& module : modules) all += '\n' + module.second;
+  return all;
 }
 
 KernelRef parse_kernel(const TaskInterface& task, const std::string& name, const fs::path& path,
                        const std::string& source) {
-  Kernel kernel{.name = name, .language = language_of(path).value(), .source = source, .files = {path}};
+  Kernel kernel{.name = name, .language = language_of(path).value(), .text = source, .source = source, .files = {path}};
   try {
     read_kernel(kernel, task, path, source);
   } catch (const BadInput& error) {
-    kernel = {
-        .name = name, .language = kernel.language, .source = source, .files = kernel.files, .problem = error.what()};
+    kernel = {.name = name,
+              .language = kernel.language,
+              .text = source,
+              .source = source,
+              .files = kernel.files,
+              .problem = error.what()};
   }
-  kernel.text = source;
-  kernel.hash = hash_of({path.extension(), kernel.source, join(kernel.outside_lines, "\n"), fingerprint(kernel.flags)});
+  Strings parts = {path.extension(), kernel.source, join(kernel.outside_lines, "\n"), fingerprint(kernel.flags)};
+  for (const auto& [module, text] : kernel.modules) append(parts, {module, text});
+  kernel.hash = hash_of(parts);
   return std::make_shared<Kernel>(std::move(kernel));
 }
 

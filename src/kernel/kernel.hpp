@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -40,6 +41,11 @@ struct Definition {
   Expression value;
 };
 
+/// One of a call's arguments; or, if it has members, the braces around those of a struct.
+struct Braces {
+  std::vector<Braces> members;
+};
+
 /// One thing that hone does to run a kernel.
 struct Step {
   enum class Kind { launch, entry, setup, zero, constant };
@@ -47,15 +53,21 @@ struct Step {
   Kind kind = Kind::entry;
   /// The function or `__constant__` variable, as written. `zero` has none.
   std::string symbol;
+  /// With the members of each struct in its place.
   std::vector<Expression> arguments;
   std::vector<Expression> grid;
   std::vector<Expression> block;
   Expression shared_bytes;
   Location where;
+  /// One for each parameter. It may be empty if none is a struct.
+  std::vector<Braces> parameters;
 };
 
 /// The word that opens its line.
 std::string to_string(Step::Kind kind);
+
+/// The `x` of `x + n` or `x + n - 1`, and "" for any other kind of expression.
+std::string base_of_sum(const Expression& expression);
 
 /// `sm_90a` or `sm_80+`.
 struct Architecture {
@@ -73,8 +85,10 @@ struct Kernel {
   /// As written, and with its own headers pasted in.
   std::string text;
   std::string source;
-  /// Where it lies, then those headers.
+  /// Where it lies, then those headers, or the modules' files.
   std::vector<fs::path> files;
+  /// For Python, the text of each file beside it that it imports, by the module's name.
+  std::map<std::string, std::string> modules;
   /// The `hone:` lines that `source` lacks: those that the task gives for it, and an entry that its headers obscure.
   Strings outside_lines;
 
@@ -101,6 +115,9 @@ struct Kernel {
 
   /// Whether its host code is given the caller's stream.
   bool takes_stream() const;
+
+  /// The source, and behind it the text of each of the `modules`.
+  std::string with_modules() const;
 
   /// On a GPU, Python's tensors are always PyTorch's.
   Runtime runtime(bool on_gpu) const;

@@ -1,6 +1,8 @@
 #include "kernel/launch_plan.hpp"
 
 #include <algorithm>
+#include <span>
+#include <utility>
 
 namespace hone {
 namespace {
@@ -8,6 +10,11 @@ namespace {
 LaunchPlan::Operand resolve_operand(const Expression& argument, const TaskInterface& task, const Kernel& kernel,
                                     const Scope& numbers) {
   using Kind = LaunchPlan::Operand::Kind;
+  if (const std::string base = base_of_sum(argument); !base.empty() && !numbers.contains(base)) {
+    return {.kind = Kind::buffer,
+            .value = Expression::variable(base, argument.where()),
+            .offset = Expression::parse('0' + argument.text().substr(base.size()), argument.where())};
+  }
   if (!argument.is_variable()) return {Kind::number, argument.typed(numbers)};
   const Expression value = Expression::variable(argument.root().variable, argument.where()).typed(numbers);
   const std::string& name = value.text();
@@ -18,6 +25,14 @@ LaunchPlan::Operand resolve_operand(const Expression& argument, const TaskInterf
   const Argument* scalar = find_named(task.arguments, name);
   return scalar != nullptr ? LaunchPlan::Operand{Kind::scalar, value, scalar->type}
                            : LaunchPlan::Operand{Kind::number, value};
+}
+
+/// Takes the operands that stand within the braces from the start of `rest`.
+LaunchPlan::Operand grouped(const Braces& braces, std::span<const LaunchPlan::Operand>& rest) {
+  if (braces.members.empty()) return std::exchange(rest, rest.subspan(1)).front();
+  LaunchPlan::Operand structure{.kind = LaunchPlan::Operand::Kind::structure};
+  for (const Braces& member : braces.members) structure.members.push_back(grouped(member, rest));
+  return structure;
 }
 
 }  // namespace
@@ -36,9 +51,11 @@ LaunchPlan make_plan(const TaskInterface& task, const Kernel& kernel, const Para
   }
   for (const Expression& requirement : kernel.requirements) plan.requirements.push_back(requirement.typed(numbers));
   for (const Step& step : kernel.steps) {
-    plan.steps.push_back({step});
+    std::vector<LaunchPlan::Operand> operands;
     for (const Expression& argument : step.arguments)
-      plan.steps.back().operands.push_back(resolve_operand(argument, task, kernel, numbers));
+      operands.push_back(resolve_operand(argument, task, kernel, numbers));
+    std::span<const LaunchPlan::Operand> rest = operands;
+    plan.steps.push_back({step, step.parameters.empty() ? operands : grouped({step.parameters}, rest).members});
   }
   return plan;
 }
@@ -75,6 +92,11 @@ std::vector<Expression> LaunchPlan::size_requirements() const {
 }
 
 bool LaunchPlan::has_step(Step::Kind kind) const { return std::ranges::find(steps, kind, &Step::kind) != steps.end(); }
+
+const Argument& LaunchPlan::buffer_named(const TaskInterface& task, const std::string& name) const {
+  const Argument* own = find_named(scratch, name);
+  return own != nullptr ? *own : *find_named(task.arguments, name);
+}
 
 std::string macro_text(const Number& value) {
   return std::holds_alternative<double>(value) ? fmt::format("{:#}", to_real(value))

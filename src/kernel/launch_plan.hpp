@@ -14,7 +14,7 @@ inline constexpr int kFullAlignment = 256;
 struct LaunchPlan {
   struct Operand {
     /// A `scalar` is one of the task's, passed as it is. Any other expression is a `number`.
-    enum class Kind { buffer, tensor_map, stream, null, scalar, number };
+    enum class Kind { buffer, tensor_map, stream, null, scalar, number, structure };
 
     Kind kind = Kind::number;
     /// As written. For all but a number it is a name.
@@ -22,6 +22,10 @@ struct LaunchPlan {
     /// A scalar's.
     Type type = Type::i64;
     std::optional<TensorMap> map;
+    /// The elements from a buffer's start to the pointer.
+    std::optional<Expression> offset;
+    /// A structure's.
+    std::vector<Operand> members;
 
     const std::string& name() const { return value.text(); }
   };
@@ -55,6 +59,9 @@ struct LaunchPlan {
   std::vector<Expression> size_requirements() const;
 
   bool has_step(Step::Kind kind) const;
+
+  /// One of the task's tensors, or scratch.
+  const Argument& buffer_named(const TaskInterface& task, const std::string& name) const;
 };
 
 LaunchPlan make_plan(const TaskInterface& task, const Kernel& kernel, const Params& params,

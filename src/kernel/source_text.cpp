@@ -5,6 +5,7 @@
 #include "base/embedded.hpp"
 #include "source/includes.hpp"
 #include "source/lexer.hpp"
+#include "source/outline.hpp"
 #include "source/python_source.hpp"
 
 namespace hone {
@@ -86,9 +87,9 @@ Opening opening_of(const Kernel& kernel, const Params& macros) {
 }
 
 /// The source's lines, with the macros' values in place of its own.
-Strings lines_with(const Kernel& kernel, const Params& macros) {
-  Strings lines = split(kernel.source, '\n');
-  const Strings code = split(blank_comments(kernel.source), '\n');
+Strings lines_with(const std::string& source, const Params& macros) {
+  Strings lines = split(source, '\n');
+  const Strings code = split(blank_comments(source), '\n');
   for (std::size_t i = 0; i < lines.size(); ++i) {
     const std::string_view line = trim(code[i]);
     if (!line.starts_with('#') || line.ends_with('\\')) continue;
@@ -154,12 +155,12 @@ Params macros_for_compiler(const Kernel& kernel, Params macros) {
 std::string source_to_build(const Kernel& kernel, const TypeAliases& types, const Params& all_macros) {
   const Params macros = macros_for_compiler(kernel, all_macros);
   return opening_of(kernel, macros).includes + preamble(kernel, types, macros) + line_marker({kernel.name, 1}) +
-         join(lines_with(kernel, macros), "\n") + '\n';
+         join(lines_with(kernel.source, macros), "\n") + '\n';
 }
 
 std::string source_to_keep(const Kernel& kernel, const TypeAliases& types, const Params& params) {
   if (kernel.language == Language::python) return python_to_keep(kernel, params);
-  Strings lines = lines_with(kernel, params);
+  Strings lines = lines_with(kernel.source, params);
   settle_directives(lines, kernel, params);
   auto opening = static_cast<std::ptrdiff_t>(opening_of(kernel, params).end);
   opening -= std::count_if(lines.begin(), lines.begin() + opening, is_marker);
@@ -173,6 +174,21 @@ std::string source_to_keep(const Kernel& kernel, const TypeAliases& types, const
   const auto body = std::max(code, lines.begin() + opening);
   for (auto line = code; line != body; ++line) text += *line + '\n';
   return text + preamble(kernel, types, params) + join({body, lines.end()}, "\n");
+}
+
+std::string source_with_values(const Kernel& kernel, const Params& params) {
+  const std::string text =
+      kernel.files.size() > 1 ? inline_own_includes(kernel.text, kernel.files.front()) : kernel.text;
+  const Strings code = texts_of(tokenize(text));
+  const std::vector<MacroDefinition> defined = outline_of(text).macros;
+  std::string missing;
+  for (const Param& param : params) {
+    const auto is_mentioned = [&](const MacroDefinition& macro) { return contains(macro.words, param.name); };
+    if (find_named(defined, param.name) == nullptr && !contains(kernel.template_names, param.name) &&
+        (contains(code, param.name) || std::ranges::any_of(defined, is_mentioned)))
+      missing += define(param) + '\n';
+  }
+  return missing + join(lines_with(text, params), "\n");
 }
 
 std::string source_to_show(const Kernel& kernel) {

@@ -18,4 +18,7 @@ std::string source_to_keep(const Kernel& kernel, const TypeAliases& types, const
 /// it lacks follow at the end.
 std::string source_to_show(const Kernel& kernel);
 
+/// The file with its own headers pasted in, and a `#define` with the value of each param that its code uses.
+std::string source_with_values(const Kernel& kernel, const Params& params);
+
 }  // namespace hone

@@ -64,10 +64,9 @@ Cause partial_wave(const Launch& launch, const Profile& profile) {
 Cause low_occupancy(const Launch& launch, const Profile& /*profile*/) {
   if (!launch.occupancy) return {};
   const auto& [blocks, share, limiter, waves] = *launch.occupancy;
-  const char* remedy = limiter == "registers" ? "Hold fewer values in each thread, or use smaller blocks."
-                       : limiter == "shared memory"
-                           ? "Use smaller tiles or fewer stages, or more threads for each tile."
-                           : "Use blocks of 128 to 512 threads.";
+  const char* remedy = limiter == "registers"       ? "Hold fewer values in each thread, or use smaller blocks."
+                       : limiter == "shared memory" ? "Keep less in shared memory, or give each block more threads."
+                                                    : "Use blocks of 128 to 512 threads.";
   if (blocks == 0) return {"a block that does not fit", "no multiprocessor has the " + limiter + " for one", remedy, 1};
   // Tensor-core kernels hide latency in their pipelines, and give up occupancy on purpose.
   if (waves <= 1 || (launch.instructions && !launch.instructions->tensor_cores.empty())) return {};
@@ -82,8 +81,7 @@ Cause local_memory(const Launch& launch, const Profile& /*profile*/) {
   Cause cause = spills ? Cause{"register spills",
                                fmt::format("each thread has {} registers and spills {} bytes", resources.registers,
                                            resources.spill_store_bytes),
-                               "Hold fewer values at once (unroll less, or shrink each thread's tile), or allow more "
-                               "registers in __launch_bounds__."}
+                               "Hold fewer values at once in each thread, or allow it more registers."}
                        : Cause{"arrays in local memory",
                                fmt::format("each thread keeps {} bytes on its stack", resources.local_bytes),
                                "Index each thread's arrays only with constants, by unrolling the loops over them."};
@@ -157,15 +155,41 @@ Cause no_tensor_cores(const Launch& launch, const Profile& profile) {
           "Multiply tiles with mma.sync, or with wgmma on sm_90a; <hone/tile.cuh> has both.", 0.9};
 }
 
-std::vector<Cause> causes_in_launches(const Profile& profile) {
+/// Empty without a timing.
+Timeline timeline_in(const Profile& profile) { return profile.timing ? profile.timing->timeline : Timeline(); }
+
+/// The share of a call's time that goes to the launch's function, with the gaps between launches counted. Where
+/// nothing was measured, each may take all of it.
+double share_of_time(const Launch& launch, const Profile& profile) {
+  if (const Timeline timeline = timeline_in(profile); !timeline.parts.empty()) {
+    const Timeline::Part* part = find_named(timeline.parts, launch.function);
+    return part != nullptr ? part->time_us / (timeline.busy_us() + timeline.idle_us) : 0;
+  }
   double total_us = 0;
-  for (const Launch& launch : profile.launches) total_us += launch.counters ? launch.counters->time_us : 0;
-  std::vector<Cause> causes;
+  for (const Launch& one : profile.launches) total_us += one.counters ? one.counters->time_us : 0;
+  return total_us == 0 ? 1 : launch.counters ? launch.counters->time_us / total_us : 0;
+}
+
+Cause separate_launches(const Profile& profile) {
+  // What a launch takes to fill the device and to drain it.
+  constexpr double kRampUs = 1.5;
+  const Timeline timeline = timeline_in(profile);
+  if (timeline.launches() < 2) return {};
+  const double whole_us = timeline.busy_us() + timeline.idle_us;
+  const double lost_us = timeline.idle_us + std::min(kRampUs * (timeline.launches() - 1), timeline.busy_us());
+  return {"separate launches",
+          fmt::format("its {} launches work for {:.1f} us, and the device waits {:.1f} us between them",
+                      timeline.launches(), timeline.busy_us(), timeline.idle_us),
+          fmt::format("Merge these launches: {}.", join(names_of(timeline.parts))), lost_us / whole_us};
+}
+
+std::vector<Cause> causes_in_launches(const Profile& profile) {
+  std::vector<Cause> causes = {separate_launches(profile)};
   for (const Launch& launch : profile.launches) {
     for (const Symptom symptom : {too_few_blocks, strided_access, bank_conflicts, local_memory, little_reuse,
                                   no_tensor_cores, narrow_loads, low_occupancy, partial_wave}) {
       Cause& cause = causes.emplace_back(symptom(launch, profile));
-      if (total_us > 0) cause.weight *= launch.counters ? launch.counters->time_us / total_us : 0;
+      cause.weight *= share_of_time(launch, profile);
       if (profile.launches.size() > 1) cause.evidence = fmt::format("in {}, {}", launch.function, cause.evidence);
     }
   }
@@ -195,6 +219,14 @@ Cause scalar_loops(const std::vector<Loop>& loops) {
           std::ranges::any_of(loops, &Loop::vectorised) ? 0.3 : 0.7};
 }
 
+std::string overlap_remedy(const Instructions& code) {
+  Strings waits;
+  if (code.barriers > 0) waits.emplace_back("barriers");
+  if (code.atomics > 0) waits.emplace_back("atomics");
+  return fmt::format("Keep more independent work in flight in each thread{}{}.",
+                     waits.empty() ? "" : ", and use fewer ", join(waits, " and "));
+}
+
 /// For a kernel that shows no symptom, from what is known about the whole.
 Cause general_cause(const Profile& profile) {
   if (!profile.timing) {
@@ -207,10 +239,12 @@ Cause general_cause(const Profile& profile) {
             fmt::format("Keep the device's {} busy, and work in blocks that stay in the cache.",
                         count_of(profile.processors, "processor"))};
   }
-  const auto time_of = [](const Launch& launch) { return launch.counters ? launch.counters->time_us : 0; };
-  const std::optional<Counters>& counters = std::ranges::max_element(profile.launches, {}, time_of)->counters;
-  const char* reuse = "Read each value once: fuse passes, and keep tiles in shared memory and registers.";
-  const char* overlap = "Keep more independent work in flight in each thread, and use fewer barriers and atomics.";
+  const auto share_of = [&](const Launch& launch) { return share_of_time(launch, profile); };
+  const Launch& longest = *std::ranges::max_element(profile.launches, {}, share_of);
+  const std::optional<Counters>& counters = longest.counters;
+  const std::string reuse = fmt::format("Read each value once: {}keep tiles in shared memory and registers.",
+                                        timeline_in(profile).launches() > 1 ? "merge these launches, and " : "");
+  const std::string overlap = overlap_remedy(longest.instructions.value_or(Instructions()));
   if (!counters)
     return {"unclear", "the build shows no obstacle, and there are no counters", by_arithmetic ? reuse : overlap};
   const std::string evidence = fmt::format("DRAM runs at {:.0f}% of its peak and the multiprocessors at {:.0f}%",

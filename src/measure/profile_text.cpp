@@ -1,5 +1,8 @@
 #include "measure/profile_text.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "measure/diagnosis.hpp"
 
 namespace hone {
@@ -23,6 +26,20 @@ std::string instructions_text(const Instructions& code) {
   return fact("global loads", widths_text(code.loads)) + fact("global stores", widths_text(code.stores)) +
          (code.bulk_copies > 0 ? fact("bulk copies", std::to_string(code.bulk_copies)) : "") +
          fact("tensor cores", code.tensor_cores.empty() ? "not used" : join(code.tensor_cores));
+}
+
+/// How many there are of each operation, the commonest first.
+std::string mix_text(const std::vector<MachineInstruction>& loop) {
+  constexpr std::size_t kMostNamed = 8;
+  const std::map<std::string, int> by_name = instruction_mix(loop);
+  std::vector<std::pair<std::string, int>> mix(by_name.begin(), by_name.end());
+  std::ranges::stable_sort(mix, std::greater(), &std::pair<std::string, int>::second);
+  Strings parts;
+  for (const auto& [operation, count] : mix) {
+    if (parts.size() < kMostNamed) parts.push_back(fmt::format("{} {}", count, operation));
+  }
+  return fact("hot loop", fmt::format("{}: {}{}", count_of(loop.size(), "instruction"), join(parts),
+                                      mix.size() > kMostNamed ? ", ..." : ""));
 }
 
 std::string counters_text(const Counters& counters) {
@@ -58,7 +75,16 @@ std::string launch_text(const Launch& launch) {
             fact("waves", fmt::format("{:.{}f}", waves, waves < 0.1 ? 3 : 2));
   }
   if (launch.instructions) text += instructions_text(*launch.instructions);
+  if (!launch.hot_loop.empty()) text += mix_text(launch.hot_loop);
   return launch.counters ? text + counters_text(*launch.counters) : text;
+}
+
+std::string timeline_text(const Timeline& timeline) {
+  if (timeline.launches() < 2) return "";
+  std::string text = "One call\n";
+  for (const auto& [name, launches, time_us] : timeline.parts)
+    text += fact(fmt::format("{:.1f} us", time_us), launches > 1 ? fmt::format("{}, {} times", name, launches) : name);
+  return text + fact(fmt::format("{:.1f} us", timeline.idle_us), "between them");
 }
 
 std::string loop_text(const Loop& loop) {
@@ -78,8 +104,31 @@ std::string diagnosis_text(const std::vector<Cause>& causes) {
 
 }  // namespace
 
+std::map<std::string, int> instruction_mix(const std::vector<MachineInstruction>& loop) {
+  std::map<std::string, int> mix;
+  for (const MachineInstruction& instruction : loop) {
+    // A predicate, such as `@!P0`, may come first.
+    const Strings parts = words(instruction.text + " ?");
+    ++mix[split(parts[parts[0].starts_with('@') ? 1 : 0], '.')[0]];
+  }
+  return mix;
+}
+
+std::string hot_loops_text(const Profile& profile) {
+  std::string text;
+  for (const Launch& launch : profile.launches) {
+    if (!launch.hot_loop.empty()) text += fmt::format("\nThe hot loop of {}\n", launch.function);
+    std::string last;
+    for (const auto& [instruction, file, line] : launch.hot_loop) {
+      const std::string place = to_string(Location{file, line});
+      text += fmt::format("    {:<24}{}\n", std::exchange(last, place) != place ? place + ' ' : "", instruction);
+    }
+  }
+  return printable(text);
+}
+
 std::string profile_text(const Profile& profile) {
-  Strings paragraphs;
+  Strings paragraphs = {profile.timing ? timeline_text(profile.timing->timeline) : ""};
   for (const Launch& launch : profile.launches) paragraphs.push_back(launch_text(launch));
   std::string loops;
   for (const Loop& loop : profile.loops) loops += loop_text(loop);

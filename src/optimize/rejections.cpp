@@ -27,6 +27,16 @@ bool is_past_32_bits(const Result& result, const Task& task) {
          });
 }
 
+const char* hint_for(const Result& result, const Task& task) {
+  // A wrong index or a lost term is off by thousands of times the allowed error.
+  constexpr double kMostFromRounding = 16;
+  if (result.verdict == Verdict::wrong && result.errors && result.errors->of_allowed > 1 &&
+      result.errors->of_allowed < kMostFromRounding)
+    return "They miss the tolerance only narrowly, so look at rounding: long sums, cancellation, and approximations";
+  if (is_past_32_bits(result, task)) return "A tensor had over 2^31 elements there, so look for offsets that overflow";
+  return "Look at sizes that fill no whole tile, at the ends of each axis, and at what depends on the timed sizes";
+}
+
 }  // namespace
 
 void reject(Round& round, Result result) {
@@ -38,10 +48,6 @@ void reject(Round& round, Result result) {
 }
 
 Result with_size_hidden(const Result& result, const Task& task) {
-  const char* hint =
-      is_past_32_bits(result, task)
-          ? "A tensor had over 2^31 elements there, so look for offsets that overflow"
-          : "Look at sizes that fill no whole tile, at the ends of each axis, and at what depends on the timed sizes";
   return {.kernel = result.kernel,
           .params = result.params,
           .device = result.device,
@@ -49,7 +55,7 @@ Result with_size_hidden(const Result& result, const Task& task) {
           .reason = result.verdict == Verdict::error
                         ? "the machine failed at the gate"
                         : fmt::format("it passed the first checks, but at a size that is held out {}. {}",
-                                      symptom_of(result), hint)};
+                                      symptom_of(result), hint_for(result, task))};
 }
 
 }  // namespace hone

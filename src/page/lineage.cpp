@@ -2,9 +2,9 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "page/diff.hpp"
 #include "page/sections.hpp"
 #include "page/words.hpp"
+#include "source/diff.hpp"
 #include "store/rewrite_log.hpp"
 
 namespace hone {

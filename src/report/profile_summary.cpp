@@ -52,6 +52,9 @@ Json launch_json(const Launch& launch) {
                  {"limiter", occupancy->limiter},
                  {"waves", occupancy->waves}});
   }
+  if (!launch.hot_loop.empty()) json["instruction_mix"] = instruction_mix(launch.hot_loop);
+  for (const auto& [text, file, line] : launch.hot_loop)
+    json["hot_loop"].push_back({{"text", text}, {"file", file}, {"line", line}});
   if (launch.counters) json["counters"] = counters_json(*launch.counters);
   return json;
 }
@@ -78,12 +81,14 @@ Json to_json(const Profile& profile) {
 
 std::string as_text(const ProfileSummary& summary) {
   if (!summary.profile) return as_text(judgement_in(summary));
-  if (!summary.only_built) return as_text(judgement_in(summary)) + '\n' + profile_text(*summary.profile);
+  const std::string text =
+      profile_text(*summary.profile) + (summary.shows_machine_code ? hot_loops_text(*summary.profile) : "");
+  if (!summary.only_built) return as_text(judgement_in(summary)) + '\n' + text;
   const Result& result = summary.result;
   return printable(fmt::format("{}{}{} for {} at {}: built, but neither checked nor timed\n\n", result.kernel,
                                result.params.empty() ? "" : " ", to_string(result.params),
                                summary.heading.devices.front().architecture, to_string(summary.profile->axes))) +
-         profile_text(*summary.profile);
+         text;
 }
 
 std::string as_json(const ProfileSummary& summary) {

@@ -13,6 +13,7 @@ struct ProfileSummary {
   Result result;
   /// Nothing for a rejected kernel.
   std::optional<Profile> profile;
+  bool shows_machine_code = false;
 };
 
 Json to_json(const Profile& profile);

@@ -37,6 +37,21 @@ std::string rival_text(const std::string& role, const Result& rival) {
                 rival.too_slow ? "too slow to time" : to_string(rival.verdict) + "; " + rival.reason);
 }
 
+std::string library_text(const TaskOutcome& outcome) {
+  Strings shares;
+  for (const ShapeScore& score : shape_scores(outcome)) {
+    if (score.library_share && (outcome.rewriting || *score.library_share > 0))
+      add_once(shares, share_cell(score.library_share));
+  }
+  return shares.empty() ? "" : detail("in a library: ", join(shares) + " of its time");
+}
+
+std::string allclose_text(const TaskOutcome& outcome) {
+  if (outcome.allclose.empty()) return "";
+  const Result& result = outcome.allclose.front();
+  return detail("allclose: ", result.passed() ? "pass" : to_string(result.verdict) + "; " + result.reason);
+}
+
 std::string others_text(const TaskOutcome& outcome) {
   std::string text;
   for (const Result& screen : outcome.screens) {
@@ -72,7 +87,8 @@ Json shape_json(const ShapeScore& score) {
                {"baseline", score.baseline_us ? Json(score.baseline) : Json()},
                {"baseline_is_plain", score.baseline_is_plain},
                {"baseline_us", or_null(score.baseline_us)},
-               {"plain_us", or_null(score.plain_us)}};
+               {"plain_us", or_null(score.plain_us)},
+               {"library_share", or_null(score.library_share)}};
   json.update(means_json({score.share_of_limit(), score.speedup(), score.sol_score}));
   return json;
 }
@@ -98,6 +114,7 @@ std::string as_text(const TaskOutcome& outcome) {
   text += fmt::format(", {} ({} in {:.1f} s{})\n", label(best), count_of(outcome.trials, "trial"), outcome.seconds,
                       outcome.resumed ? ", from the store" : "");
   text += best.passed() ? shapes_table(outcome) : rejection_text(best);
+  text += library_text(outcome) + allclose_text(outcome);
   if (outcome.rewriting && !outcome.rewriting->is_finished)
     text += detail("note: ", fmt::format("its rewrites stopped after {} ({}); --resume goes on",
                                          count_of(outcome.rewriting->rounds, "round"), outcome.rewriting->stop));
@@ -114,6 +131,7 @@ std::string as_text(const SuiteSummary& summary) {
   for (const auto& [baseline, name] : kPyTorchBaselines) {
     if (const auto score = score_over(baseline, summary.outcomes)) rows.push_back(score_cells("over " + name, *score));
   }
+  if (const auto score = score_by_allclose(summary.outcomes)) rows.push_back(score_cells("by allclose", *score));
   const std::size_t left = summary.task_count - summary.outcomes.size();
   return fmt::format("\n{}\n{} in {:.1f} s{}.{}\n", format_table(rows, "l" + std::string(rows[0].size() - 1, 'r')),
                      count_of(summary.outcomes.size(), "task"), summary.seconds,
@@ -129,6 +147,7 @@ std::string as_json(const SuiteSummary& summary) {
   for (const auto& [baseline, name] : kPyTorchBaselines) {
     if (const auto score = score_over(baseline, summary.outcomes)) json["over"][name] = group_json(*score);
   }
+  if (const auto score = score_by_allclose(summary.outcomes)) json["allclose"] = group_json(*score);
   if (summary.tokens)
     json.update({{"input_tokens", summary.tokens->input},
                  {"output_tokens", summary.tokens->output},

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "export/patch.hpp"
 #include "generator/generate.hpp"
 #include "optimize/optimize.hpp"
 #include "report/changes_summary.hpp"
@@ -50,6 +51,9 @@ struct OptimizeSummary {
   std::optional<Exported> exported;
   std::vector<ShapeSummary> per_shape;
   std::optional<GenerationSummary> generation;
+  /// Only where the start is a user's own file. Without a file, its notes say why there is none.
+  std::optional<Patch> patch;
+  fs::path patch_file;
 };
 
 /// One search of `--per-shape`. Its start is the winner over all shapes.

@@ -97,6 +97,11 @@ std::string as_json(const OptimizeSummary& summary) {
   if (!outcome.start.kernel) json["start"] = nullptr;
   if (!summary.page_file.empty()) json["report"] = summary.page_file.string();
   if (summary.exported) json["export"] = to_json(*summary.exported);
+  if (summary.patch) {
+    json["patch"] = {{"file", summary.patch_file.empty() ? Json() : Json(summary.patch_file.string())},
+                     {"folder", summary.patch->folder.string()},
+                     {"notes", summary.patch->notes}};
+  }
   for (const auto& [shape, own] : summary.per_shape) {
     json["per_shape"].push_back({{"axes", to_json(shape)},
                                  {"winner", winner_of(own)},

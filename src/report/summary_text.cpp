@@ -155,6 +155,15 @@ std::string conclusion_text(const OptimizeSummary& summary) {
                         .repeatable = winner.repeatable});
 }
 
+std::string patch_text(const Patch& patch, const fs::path& file) {
+  std::string text = file.empty()
+                         ? "There is no patch for your own files.\n"
+                         : fmt::format("To patch your own files: git -C {} apply {}\n", shell_word(patch.folder),
+                                       shell_word(fs::absolute(file).lexically_normal()));
+  for (const std::string& note : patch.notes) text += detail("note: ", note);
+  return printable(text);
+}
+
 std::string per_shape_text(const ShapeSummary& one) {
   const Optimization& outcome = one.summary.optimization;
   const std::string start =
@@ -219,6 +228,7 @@ std::string as_text(const OptimizeSummary& summary) {
   text += timing_tables(rows) + '\n' + conclusion_text(summary);
   for (const ShapeSummary& one : summary.per_shape) text += per_shape_text(one);
   if (summary.exported) text += as_text(*summary.exported);
+  if (summary.patch) text += patch_text(*summary.patch, summary.patch_file);
   return summary.page_file.empty() ? text : text + "The report: " + printable(summary.page_file.string()) + '\n';
 }
 

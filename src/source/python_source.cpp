@@ -4,30 +4,10 @@
 #include <map>
 
 #include "expression/scanner.hpp"
+#include "source/autotune.hpp"
 
 namespace hone {
 namespace {
-
-/// The source with its comments and the insides of its strings turned into spaces.
-std::string python_code(const std::string& source) {
-  std::string code = source;
-  for (std::size_t at = 0; at < source.size();) {
-    const char letter = source[at];
-    std::size_t first = at;
-    std::size_t end = at;
-    std::string quote;
-    if (letter == '#') end = std::min(source.find('\n', at), source.size());
-    if (letter == '"' || letter == '\'') {
-      quote.assign(source.compare(at, 3, std::string(3, letter)) == 0 ? 3 : 1, letter);
-      end = first = at + quote.size();
-      while (end < source.size() && source.compare(end, quote.size(), quote) != 0) end += source[end] == '\\' ? 2 : 1;
-      end = std::min(end, source.size());
-    }
-    for (std::size_t i = first; i < end; ++i) code[i] = code[i] == '\n' ? '\n' : ' ';
-    at = std::max(end + quote.size(), at + 1);
-  }
-  return code;
-}
 
 std::string leading_name(std::string_view text) { return {text.begin(), std::ranges::find_if_not(text, is_name_part)}; }
 
@@ -57,14 +37,39 @@ std::optional<std::pair<std::size_t, std::size_t>> assigned_value(const std::str
 
 }  // namespace
 
-bool imports(const std::string& source, std::string_view package) {
-  return std::ranges::any_of(split(replace_all(python_code(source), ";", "\n"), '\n'), [&](const std::string& line) {
+std::string python_code(const std::string& source) {
+  std::string code = source;
+  for (std::size_t at = 0; at < source.size();) {
+    const char letter = source[at];
+    std::size_t first = at;
+    std::size_t end = at;
+    std::string quote;
+    if (letter == '#') end = std::min(source.find('\n', at), source.size());
+    if (letter == '"' || letter == '\'') {
+      quote.assign(source.compare(at, 3, std::string(3, letter)) == 0 ? 3 : 1, letter);
+      end = first = at + quote.size();
+      while (end < source.size() && source.compare(end, quote.size(), quote) != 0) end += source[end] == '\\' ? 2 : 1;
+      end = std::min(end, source.size());
+    }
+    for (std::size_t i = first; i < end; ++i) code[i] = code[i] == '\n' ? '\n' : ' ';
+    at = std::max(end + quote.size(), at + 1);
+  }
+  return code;
+}
+
+Strings imported_packages(const std::string& source) {
+  Strings packages;
+  for (const std::string& line : split(replace_all(python_code(source), ";", "\n"), '\n')) {
     const std::string_view statement = trim(line);
-    if (statement.starts_with("from ")) return leading_name(trim(statement.substr(5))) == package;
-    return statement.starts_with("import ") &&
-           std::ranges::any_of(split(statement.substr(7), ','),
-                               [&](const std::string& module) { return leading_name(trim(module)) == package; });
-  });
+    if (statement.starts_with("from ")) add_once(packages, leading_name(trim(statement.substr(5))));
+    if (!statement.starts_with("import ")) continue;
+    for (const std::string& module : split(statement.substr(7), ',')) add_once(packages, leading_name(trim(module)));
+  }
+  return packages;
+}
+
+bool imports(const std::string& source, std::string_view package) {
+  return contains(imported_packages(source), package);
 }
 
 bool compiles_as_it_runs(const std::string& source) {
@@ -92,7 +97,8 @@ std::optional<Item> find_python_function(const std::string& source, const std::s
   return function;
 }
 
-SourceWithMacros assign_macros(const std::string& source, const Params& macros) {
+SourceWithMacros assign_macros(const std::string& original, const Params& macros) {
+  const std::string source = with_chosen_configurations(original, macros);
   Strings lines = split(source, '\n');
   const Strings code = split(python_code(source), '\n');
   std::string missing;

@@ -9,6 +9,12 @@
 
 namespace hone {
 
+/// The source with its comments and the insides of its strings turned into spaces.
+std::string python_code(const std::string& source);
+
+/// What its `import` and `from` statements name, at any depth, each up to the first dot.
+Strings imported_packages(const std::string& source);
+
 /// Whether an `import` or `from` statement, at any depth, names the package.
 bool imports(const std::string& source, std::string_view package);
 
@@ -25,7 +31,8 @@ struct SourceWithMacros {
   std::string missing;
 };
 
-SourceWithMacros assign_macros(const std::string& source, const Params& macros);
+/// A macro of `find_autotuned` picks one of its function's configurations.
+SourceWithMacros assign_macros(const std::string& original, const Params& macros);
 
 /// Puts statements after the opening comments, the docstring and the imports from `__future__`.
 std::string insert_statements(const std::string& source, const std::string& statements);

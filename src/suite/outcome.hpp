@@ -28,6 +28,9 @@ struct TaskOutcome {
   /// One for each other kernel and verdict.
   std::vector<Result> rejected;
 
+  /// Only for a problem with fixed shapes: `best` and then the problem's own model, under KernelBench's test.
+  std::vector<Result> allclose;
+
   /// Only with a model.
   struct Rewriting {
     std::size_t rounds = 0;

@@ -21,6 +21,9 @@ constexpr double kNearPlainFactor = 3;
 /// Beyond this for one run, it is too slow to time.
 constexpr double kPlainTimeoutSeconds = 4;
 
+/// A problem's own inputs are drawn on the host, and may take gigabytes.
+constexpr double kDrawingSlowdown = 4;
+
 class TaskRun {
  public:
   TaskRun(Evaluator& evaluator, const Request& base, const SuiteTask& suite_task, TaskOutcome& outcome)
@@ -57,6 +60,10 @@ class TaskRun {
     }
     outcome_.verdict = to_string(outcome_.best->verdict);
     outcome_.reason = outcome_.best->reason;
+    if (suite_task_.allclose) {
+      on_progress("running KernelBench's own test");
+      test_allclose();
+    }
   }
 
  private:
@@ -74,6 +81,7 @@ class TaskRun {
     if (!rewrites.failure.empty()) outcome_.warnings.push_back(rewrites.failure);
     for (const Round* round : ended_rounds(rewrites.history)) {
       if (round->result && !round->passed()) reject(*round->result);
+      if (round->result) sources_[round->name] = round->source;
       if (round->outcome == Round::Outcome::no_better) ungated_.push_back(round->name);
     }
   }
@@ -90,6 +98,22 @@ class TaskRun {
     request.depth = Depth::screen;
     request.timeout_s = outcome_.plain_timeout_s = std::min(base_.timeout_s, kPlainTimeoutSeconds);
     outcome_.plain = evaluate(request).front();
+  }
+
+  void test_allclose() {
+    const Result& best = outcome_.best.value();
+    const Task& task = *base_.task;
+    const auto given = std::ranges::find(suite_task_.candidates, best.kernel, &Kernel::name);
+    const KernelRef kernel = given != suite_task_.candidates.end()
+                                 ? *given
+                                 : parse_kernel(task, best.kernel, task.folder / best.kernel, sources_.at(best.kernel));
+    Request request = base_;
+    request.task = suite_task_.allclose;
+    request.candidates = {{kernel, best.params}, {.kernel = request.task->kernel_reference, .is_baseline = true}};
+    request.depth = Depth::screen;
+    request.with_limit = true;
+    request.timeout_s *= kDrawingSlowdown;
+    outcome_.allclose = evaluate(request);
   }
 
   std::vector<Trial> next_finalists() {
@@ -145,6 +169,8 @@ class TaskRun {
   std::vector<Trial> waiting_;
   /// The rewrites that have not been through the gate, and so cannot win.
   Strings ungated_;
+  /// Of the rewrites, by name.
+  std::map<std::string, std::string> sources_;
 };
 
 }  // namespace

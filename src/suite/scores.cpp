@@ -48,7 +48,8 @@ std::vector<ShapeScore> shape_scores(const TaskOutcome& outcome) {
                                                        .time_us = time_of(best),
                                                        .limit = best.timings[i].limit.value_or(Limit()),
                                                        .baseline_is_plain = against_plain,
-                                                       .sol_score = best.timings[i].sol_score});
+                                                       .sol_score = best.timings[i].sol_score,
+                                                       .library_share = best.timings[i].library_share});
     if (has_plain) score.plain_us = time_of(*outcome.plain);
     if (rivals.empty()) continue;
     const Result& rival = *std::ranges::min_element(rivals, {}, time_of);
@@ -88,6 +89,16 @@ std::optional<GroupScore> score_over(const std::string& baseline, std::vector<Ta
     has_any = has_any || !outcome.baselines.empty();
   }
   return has_any ? std::optional(score_all(outcomes)) : std::nullopt;
+}
+
+std::optional<GroupScore> score_by_allclose(const std::vector<TaskOutcome>& outcomes) {
+  std::vector<TaskOutcome> tested(outcomes.size());
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    const std::vector<Result>& results = outcomes[i].allclose;
+    if (!results.empty()) tested[i] = {.best = results.front(), .baselines = {results.back()}};
+  }
+  const bool has_any = std::ranges::any_of(tested, [](const TaskOutcome& one) { return one.best.has_value(); });
+  return has_any ? std::optional(score_all(tested)) : std::nullopt;
 }
 
 std::vector<GroupScore> score_groups(const std::vector<TaskOutcome>& outcomes) {

@@ -18,6 +18,7 @@ struct ShapeScore {
   std::optional<double> baseline_us;
   std::optional<double> plain_us;
   std::optional<double> sol_score;
+  std::optional<double> library_share;
 
   double share_of_limit() const { return limit.time_us / time_us; }
   std::optional<double> speedup() const { return baseline_us ? std::optional(*baseline_us / time_us) : std::nullopt; }
@@ -52,6 +53,9 @@ GroupScore score_all(const std::vector<TaskOutcome>& outcomes);
 
 /// The same, with speed-ups over one baseline alone. Nothing if no task has that.
 std::optional<GroupScore> score_over(const std::string& baseline, std::vector<TaskOutcome> outcomes);
+
+/// By KernelBench's own test, and over the problems' own models. Nothing if no task had that test.
+std::optional<GroupScore> score_by_allclose(const std::vector<TaskOutcome>& outcomes);
 
 /// By name. Tasks without a group are in none.
 std::vector<GroupScore> score_groups(const std::vector<TaskOutcome>& outcomes);

@@ -71,6 +71,8 @@ SuiteTask suite_task_of(const std::string& path, const fs::path& file, const Sui
                          [&](const std::string& choice) { return offers(*suite_task.task, choice); });
     if (!suite_task.types.empty()) suite_task.task = load_task(file, suite_task.types);
     cast_kernels(suite_task, choices.solutions);
+    if (const fs::path folder = suite_task.task->folder / "allclose"; is_task_folder(folder))
+      suite_task.allclose = load_task(folder / "task.toml");
   } catch (const std::runtime_error& error) {
     suite_task.problem = printable(error.what());
   }

@@ -21,6 +21,8 @@ struct SuiteTask {
   std::string problem;
 
   TaskRef task;
+  /// The same under KernelBench's own test, if it was imported with fixed shapes.
+  TaskRef allclose;
   /// The `--type` values that apply to it.
   Strings types;
   /// The kernels on trial.

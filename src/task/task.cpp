@@ -33,6 +33,10 @@ std::string Task::objection_to(const Shape& shape) const {
     for (const Argument& argument : arguments) {
       if (element_count(argument, scope) < 1 && !is_empty_by_a_zero(argument, *this, shape))
         return fmt::format("it leaves '{}' empty", argument.name);
+      for (const auto& [dimension, count] : argument.used) {
+        if (count.integer(scope) < 0 || count.integer(scope) > argument.extents[dimension].integer(scope))
+          return fmt::format("'{}' has no room for its {}", argument.name, extent_texts(argument)[dimension]);
+      }
     }
     for (const InputRule& rule : input_rules) {
       const InputRule* applied = rule_at(input_rules, rule.name, shape);
@@ -60,7 +64,8 @@ double Task::bytes_at(const Shape& shape) const {
   const Scope scope = scope_at(shape);
   if (bytes) return bytes->real(scope);
   double total = 0;
-  for (const Argument& tensor : tensors()) total += byte_count(tensor, scope) * (tensor.role == Role::inout ? 2 : 1);
+  for (const Argument& tensor : tensors())
+    total += byte_count(tensor, scope) * used_share(tensor, scope) * (tensor.role == Role::inout ? 2 : 1);
   return total;
 }
 

@@ -34,6 +34,8 @@ struct Task : TaskInterface {
   std::string description;
   /// What `hone suite` counts the task under, or "".
   std::string group;
+  /// The folder of the user's own files, of which those in the task's folder are copies; or empty.
+  fs::path copied_from;
 
   /// All that `[types]` lists.
   std::map<std::string, Strings> offered_types;
@@ -58,6 +60,8 @@ struct Task : TaskInterface {
   /// `nan = "match"`: results on NaN and infinite inputs must be the reference's too.
   bool matches_nan = false;
   std::optional<FixedTolerance> tolerance;
+  /// A reference in Python may be run in f64.
+  bool widens = true;
 
   std::vector<fs::path> baselines;
   /// The reference, formula, `generate` and `check` files.

@@ -91,6 +91,30 @@ Axis read_axis(const Entry& entry, const Strings& earlier) {
   return axis;
 }
 
+/// An export checks only requirements, so the room for each dimension with a gap becomes one.
+void require_room(Task& task, const Argument& tensor) {
+  for (const auto& [dimension, count] : tensor.used) {
+    count.require_known(task.number_names());
+    const Expression fits = Expression::binary(Operation::at_most, count, tensor.extents[dimension]);
+    const auto is_axis = [&](const std::string& name) { return find_named(task.axes, name) != nullptr; };
+    if (std::ranges::all_of(fits.names(), is_axis) &&
+        std::ranges::count(task.requirements, fits.text(), &Expression::text) == 0)
+      task.requirements.push_back(fits);
+  }
+}
+
+void check_may_be(const Task& task, const Argument& output) {
+  const Argument* input = find_named(task.arguments, output.may_be);
+  if (input == nullptr || input->role != Role::in)
+    throw BadInput(output.where, "'{}' is no `in` tensor; name one after `may be`", output.may_be);
+  if (size_of(input->type) != size_of(output.type) || extent_texts(*input) != extent_texts(output))
+    throw BadInput(output.where,
+                   "'{}' and '{}' can be one tensor only if their shapes and the sizes of their elements are the same",
+                   output.name, input->name);
+  if (std::ranges::count(task.arguments, input->name, &Argument::may_be) > 1)
+    throw BadInput(output.where, "two outputs `may be` '{}'; keep one", input->name);
+}
+
 void read_arguments(Task& task, const Entry& args) {
   for (const Entry& entry : args.list()) {
     const Argument argument = parse_argument(entry.string(), entry.where, task.types);
@@ -109,6 +133,8 @@ void read_arguments(Task& task, const Entry& args) {
   }
   for (const Argument& argument : task.arguments) {
     for (const Expression& extent : argument.extents) extent.require_known(task.number_names());
+    require_room(task, argument);
+    if (!argument.may_be.empty()) check_may_be(task, argument);
   }
   if (std::ranges::none_of(task.arguments, &Argument::is_output)) {
     throw BadInput(args.where, "'args' has no output; mark one `out` or `inout`");
@@ -200,6 +226,7 @@ void read_accuracy(Task& task, const Entry& root) {
     if (!task.matches_nan && nan->string() != "note") throw BadInput(nan->where, R"('nan' must be "note" or "match")");
   }
   if (const Entry* deterministic = root.find("deterministic")) task.deterministic = deterministic->boolean();
+  if (const Entry* widen = root.find("widen")) task.widens = widen->boolean();
   if (const Entry* tolerance = root.find("tolerance")) {
     tolerance->allow_only({"rtol", "atol"});
     FixedTolerance& fixed = task.tolerance.emplace();
@@ -260,7 +287,7 @@ void read_helpers(Task& task, const Entry& root) {
 std::string judged_text(const std::string& text, const Entry& root) {
   Strings lines = split(text, '\n');
   std::set<int, std::greater<>> numbers;
-  for (const char* key : {"group", "formula"}) {
+  for (const char* key : {"group", "formula", "copied_from"}) {
     if (const Entry* entry = root.find(key)) numbers.insert(entry->where.line);
   }
   for (const int number : numbers) lines.erase(lines.begin() + number - 1);
@@ -286,6 +313,7 @@ Task read_signature(const Entry& root, const fs::path& file, const Strings& type
   task.where = {file.string()};
   if (const Entry* description = root.find("description")) task.description = printable(description->string());
   if (const Entry* group = root.find("group")) task.group = printable(group->string());
+  if (const Entry* originals = root.find("copied_from")) task.copied_from = task.folder / originals->string();
   read_types(task, root, type_choices);
   for (const Entry& axis : table_in(root, "axes")) task.axes.push_back(read_axis(axis, names_of(task.axes)));
   read_arguments(task, root.require("args", R"(args = ["out f32 y[n]", "in f32 x[n]", "i32 n"])"));
@@ -317,6 +345,10 @@ Formula formula_of(const Task& task) {
   if (task.formula_file.empty())
     throw BadInput(task.where,
                    R"(the task has no formula to generate kernels from; write one, and add formula = "FILE")");
+  for (const Argument& tensor : task.arguments) {
+    if (!tensor.used.empty())
+      throw BadInput(tensor.where, "a formula's tensors have no gaps; give the task a `reference` in its place");
+  }
   std::vector<Shape> shapes;
   for (const Target& target : task.targets) shapes.push_back(target.shape);
   return parse_formula(task.formula, task.formula_file, task, shapes);
@@ -331,9 +363,10 @@ Strings choices_of(const TypeAliases& types) {
 TaskRef load_task(const fs::path& file, const Strings& type_choices, const fs::path& mirror) {
   const std::string text = read_text(file);
   const Entry root = parse_toml(text, file.string());
-  root.allow_only({"description", "group",         "reference", "flops",     "bytes",    "args",   "axes",
-                   "shapes",      "require",       "types",     "inputs",    "generate", "check",  "precision",
-                   "nan",         "deterministic", "tolerance", "baselines", "kernels",  "formula"});
+  root.allow_only({"description", "group",     "reference",   "flops",         "bytes",     "args",
+                   "axes",        "shapes",    "require",     "types",         "inputs",    "generate",
+                   "check",       "precision", "nan",         "deterministic", "tolerance", "baselines",
+                   "kernels",     "formula",   "copied_from", "widen"});
 
   Task task = read_signature(root, file, type_choices);
   task.name = fs::canonical(file).parent_path().filename();

@@ -8,6 +8,7 @@
 
 #include "kernel/params.hpp"
 #include "trial/note.hpp"
+#include "trial/timeline.hpp"
 #include "trial/verdict.hpp"
 
 namespace hone {
@@ -40,6 +41,9 @@ struct Timing {
   /// 0.5 at the fastest baseline's time, and 1 at the limit.
   std::optional<double> sol_score;
   std::optional<double> joules;
+  /// Both only from a confirm. The share is that of the device's work which a library's kernels did, if it is known.
+  Timeline timeline;
+  std::optional<double> library_share;
 };
 
 struct Speedup {

@@ -45,6 +45,8 @@ Json write_timing(const Timing& timing) {
   }
   if (timing.sol_score) json["sol_score"] = *timing.sol_score;
   if (timing.joules) json["joules"] = *timing.joules;
+  if (!timing.timeline.parts.empty()) json["timeline"] = write_json(timing.timeline);
+  if (timing.library_share) json["library_share"] = *timing.library_share;
   json["speedup"] = write_json(timing.speedup);
   return json;
 }
@@ -59,6 +61,8 @@ Timing read_timing(const Json& json) {
   timing.warm = json.at("cache") == "warm";
   if (json.contains("sol_score")) timing.sol_score = json.at("sol_score").get<double>();
   if (json.contains("joules")) timing.joules = json.at("joules").get<double>();
+  if (json.contains("timeline")) timing.timeline = read_json<Timeline>(json.at("timeline"));
+  if (json.contains("library_share")) timing.library_share = json.at("library_share").get<double>();
   return timing;
 }
 

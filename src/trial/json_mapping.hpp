@@ -25,6 +25,8 @@ struct JsonMembers;
   }
 
 HONE_JSON_STRUCT(Location, file, line);
+HONE_JSON_STRUCT(Timeline::Part, name, launches, time_us);
+HONE_JSON_STRUCT(Timeline, parts, idle_us);
 
 /// An enumeration is a number, unless this gives its names.
 template <class Enumeration>

@@ -26,6 +26,8 @@ struct Instructions {
   std::map<int, int> stores;
   /// Copies of whole tiles, which no thread's width limits.
   int bulk_copies = 0;
+  int barriers = 0;
+  int atomics = 0;
   /// The families of tensor-core instructions among them.
   Strings tensor_cores;
 };
@@ -75,6 +77,14 @@ struct Counters {
   double local_sectors = 0;
 };
 
+/// One instruction of a device function's machine code.
+struct MachineInstruction {
+  std::string text;
+  /// Where the source has it, if the build says.
+  std::string file;
+  int line = 0;
+};
+
 struct Launch {
   std::string function;
   /// As the binary spells it.
@@ -86,6 +96,8 @@ struct Launch {
   std::optional<Geometry> geometry;
   std::optional<Occupancy> occupancy;
   std::optional<Counters> counters;
+  /// The innermost loop that seems to do most of the work. It is empty if there is none, or no disassembler.
+  std::vector<MachineInstruction> hot_loop;
 };
 
 /// A loop in a compiler's vectorisation report.

@@ -92,6 +92,8 @@ std::shared_ptr<Worker> DeviceSession::worker_for(bool host_code, Runtime runtim
   std::shared_ptr<Worker> worker = spares_.take(runtime);
   // A search whose kernels have killed one shared worker will kill more.
   if (!host_code && std::exchange(shared_, worker) != nullptr) start_spares(1);
+  std::erase_if(lent_, [](const std::weak_ptr<Worker>& earlier) { return earlier.expired(); });
+  if (host_code) lent_.push_back(worker);
   return worker;
 }
 
@@ -108,10 +110,16 @@ std::shared_ptr<Worker> DeviceSession::worker_under_tool(const Strings& command,
   return std::make_shared<Worker>(watched, command);
 }
 
+void DeviceSession::note_running(const Worker& worker) {
+  if (std::ranges::any_of(lent_, [&](const std::weak_ptr<Worker>& lent) { return lent.lock().get() == &worker; }))
+    ran_last_ = &worker;
+}
+
 Outcome DeviceSession::run(Worker& worker, const Call& call, Clocking clocking, double timeout_s) {
   const auto holds = clocking != Clocking::none ? pause_background_work(call) : std::vector<std::shared_ptr<void>>();
   if (clocking == Clocking::cold && !info_.copies) device().flush_caches();
   device().settle();
+  note_running(worker);
   Outcome outcome = worker.run(call, clocking, timeout_s);
   fetch_returned(worker, call, outcome);
   return outcome;
@@ -120,6 +128,7 @@ Outcome DeviceSession::run(Worker& worker, const Call& call, Clocking clocking, 
 Outcome DeviceSession::run_series(Worker& worker, const Call& call, double timeout_s,
                                   const std::function<void()>& load_late) {
   const std::vector<std::shared_ptr<void>> holds = pause_background_work(call);
+  note_running(worker);
   Outcome queued;
   if (load_late) {
     device().settle();
@@ -216,13 +225,17 @@ void DeviceSession::free_unused_private_memory() {
   if (private_arena_) private_arena_->free_unused();
 }
 
-void DeviceSession::release_memory() {
+void DeviceSession::release_memory(bool amid_judging) {
   spares_.await_endings();
   for (std::optional<Arena>* arena : {&kernel_arena_, &trusted_arena_}) {
     if (*arena) (*arena)->trim(0, 0);
   }
   free_unused_private_memory();
   for (const std::shared_ptr<Worker>& worker : lasting_workers()) worker->tidy();
+  for (const std::weak_ptr<Worker>& lent : lent_) {
+    const std::shared_ptr<Worker> worker = lent.lock();
+    if (worker && !(amid_judging && worker.get() == ran_last_)) worker->tidy();
+  }
 }
 
 ChildConfig DeviceSession::config(bool will_time, Runtime runtime) const {

@@ -70,11 +70,13 @@ class DeviceSession {
 
   void free_unused_private_memory();
 
-  /// Frees all memory that is only kept for reuse.
-  void release_memory();
+  /// Frees all memory that is only kept for reuse, in the workers too. While a kernel's outputs are being judged its
+  /// host code must not run, so `amid_judging` leaves the worker that ran last alone.
+  void release_memory(bool amid_judging = false);
 
  private:
   std::vector<std::shared_ptr<void>> pause_background_work(const Call& call);
+  void note_running(const Worker& worker);
   double microseconds_for_turn();
   double microseconds_until_idle(double usual_turn_us);
   void fetch_returned(Worker& worker, const Call& call, Outcome& outcome);
@@ -94,6 +96,9 @@ class DeviceSession {
   std::map<Runtime, std::size_t> restocks_;
   std::shared_ptr<Worker> shared_;
   std::map<Runtime, std::shared_ptr<Worker>> trusted_;
+  /// Those that kernels with host code have to themselves.
+  std::vector<std::weak_ptr<Worker>> lent_;
+  const Worker* ran_last_ = nullptr;
   std::weak_ptr<DeviceLock> lock_;
   double seconds_waited_ = 0;
 };

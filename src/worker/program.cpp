@@ -20,7 +20,8 @@ double Program::first_timeout(double timeout_s) const {
   constexpr double kSecondsToCompile = 180;
   constexpr double kSecondsToImport = 10;
   if (runtime_ == Runtime::native) return timeout_s;
-  return compiles_as_it_runs(kernel_->source) ? timeout_s + kSecondsToCompile : std::max(timeout_s, kSecondsToImport);
+  return compiles_as_it_runs(kernel_->with_modules()) ? timeout_s + kSecondsToCompile
+                                                      : std::max(timeout_s, kSecondsToImport);
 }
 
 BuildJob Program::job_for(const Binding& binding) const {
@@ -106,6 +107,7 @@ std::variant<Call, Rejection> Program::bind(const Shape& shape, Buffers buffers,
       call.actions = {Action()};
       return call;
     }
+    if (arena == nullptr) width_notes_ = binding.width_notes(*binary);
     std::vector<std::size_t> sizes;
     for (const Buffer& buffer : buffers) sizes.push_back(buffer.size());
     for (const Action& action : binding.actions(*binary, names_of(buffers), sizes)) {

@@ -37,6 +37,9 @@ class Program {
   /// Waits for the build, and checks the kernel's steps against it without touching the device.
   std::optional<Rejection> check_build(const Shape& shape);
 
+  /// See `Binding::width_notes`. They are known once a build has been checked.
+  const Strings& width_notes() const { return width_notes_; }
+
   /// `tensors` are named as the kernel's steps name them. The kernel's scratch is added from `arena`.
   std::variant<Call, Rejection> call_at(const Shape& shape, Buffers tensors, Arena& arena, const Scope& scalars = {});
 
@@ -54,6 +57,7 @@ class Program {
   Runtime runtime_;
   /// By macros. Each program has its own copies, and so its own modules in a worker.
   std::map<std::string, std::shared_ptr<const Binary>> binaries_;
+  Strings width_notes_;
 };
 
 }  // namespace hone

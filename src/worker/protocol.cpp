@@ -4,13 +4,13 @@
 
 namespace hone {
 
-HONE_JSON_STRUCT(Parameter, kind, size);
+HONE_JSON_STRUCT(Parameter, kind, size, alignment, pointee, pointee_size, members);
 HONE_JSON_STRUCT(Symbol, name, is_function, parameters, where, registers, most_threads, shared_bytes);
 HONE_JSON_STRUCT(Flags, options, libraries, include_folders, library_folders, base);
 HONE_JSON_STRUCT(BuildJob, language, host_code, source, symbols, flags, architecture, explain, rehearsals);
-HONE_JSON_STRUCT(Binary, image, host_code, symbols, error, log, listing);
+HONE_JSON_STRUCT(Binary, image, host_code, symbols, error, log, listing, machine_code);
 HONE_JSON_STRUCT(Tiling, element_bytes, extents, tile);
-HONE_JSON_STRUCT(Operand, kind, bits, tiling);
+HONE_JSON_STRUCT(Operand, kind, bits, tiling, offset, members, place, size, bytes);
 HONE_JSON_STRUCT(Action, kind, symbol, operands, grid, block, bytes);
 HONE_JSON_STRUCT(Access, readable, hidden);
 HONE_JSON_STRUCT(ChildConfig, backend, driver, device_index, uses_gpu, will_time, sanitized, runtime, is_fork_server,
@@ -21,7 +21,7 @@ HONE_JSON_STRUCT(WorkRequest, forget, map, module, load, regions, signature, act
                  starts_deferred, frees_caches);
 HONE_JSON_STRUCT(Remote, address, handle);
 HONE_JSON_STRUCT(Returned, buffer, repeat, from);
-HONE_JSON_STRUCT(Traces, returned, ran);
+HONE_JSON_STRUCT(Traces, returned, ran, timeline);
 HONE_JSON_STRUCT(Reply, verdict, reason, fatal, time_us, traces);
 
 namespace {

@@ -32,6 +32,7 @@ bool is_plausible(const Reply& reply) {
 }  // namespace
 
 std::optional<Rejection> Worker::prepare(const Call& call, double timeout_s) {
+  was_tidied_ = false;
   WorkRequest request{.forget = take_expired(), .delays_inputs = call.delays_inputs};
   std::vector<Descriptor> descriptors;
   for (const Buffer& buffer : call.buffers) {
@@ -88,6 +89,7 @@ std::shared_ptr<void> Worker::hold_if_starting() {
 void Worker::tidy() {
   const WorkRequest request{.forget = take_expired(), .frees_caches = true};
   if (alive() && last_id_ > 0) exchange(request, {}, kLeastTimeToPrepare);
+  was_tidied_ = true;
 }
 
 std::string Worker::dismiss() {

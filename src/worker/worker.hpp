@@ -57,6 +57,9 @@ class Worker {
   /// Lets go of memory and modules that the judge no longer has, and of what its libraries cache.
   void tidy();
 
+  /// Since its last `prepare`. A call must then be prepared as a first one.
+  bool was_tidied() const { return was_tidied_; }
+
   /// Ends the process gently, and returns all that it printed.
   std::string dismiss();
 
@@ -93,6 +96,7 @@ class Worker {
   std::map<ResourceKey, SharedResource> resources_;
   std::uint64_t last_id_ = 0;
   bool has_host_code_ = false;
+  bool was_tidied_ = false;
   std::string output_;
 };
 

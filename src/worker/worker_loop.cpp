@@ -28,6 +28,13 @@ void explain_fault(int signal, siginfo_t* info, void* /*context*/) {
   raise(signal);
 }
 
+void find_addresses(Operand& operand, std::size_t repeat) {
+  for (Operand& member : operand.members) find_addresses(member, repeat);
+  if (operand.kind != Operand::Kind::buffer) return;
+  const Placed& buffer = placed_buffers.at(operand.bits);
+  operand.bits = same_bits<Bits>(buffer.start + repeat * buffer.stride + operand.offset);
+}
+
 class WorkerLoop {
  public:
   WorkerLoop(Runner& runner, const PythonHost* python, bool exact_buffers)
@@ -97,11 +104,7 @@ class WorkerLoop {
     std::vector<Action> actions;
     for (std::size_t repeat = 0; repeat < request.repeats; ++repeat) {
       for (const Action& action : request.actions) {
-        for (Operand& operand : actions.emplace_back(action).operands) {
-          if (operand.kind != Operand::Kind::buffer) continue;
-          const Placed& buffer = placed_buffers.at(operand.bits);
-          operand.bits = same_bits<Bits>(buffer.start + repeat * buffer.stride);
-        }
+        for (Operand& operand : actions.emplace_back(action).operands) find_addresses(operand, repeat);
       }
     }
     runner_.copy_in(placed_buffers);

@@ -191,9 +191,10 @@ TEST_F(Export, CudaLaunchGetsATensorMapOfTheCallsSizes) {
             fmt::format(fmt::runtime(call), 250, 1000) + "status 1\n" + fmt::format(fmt::runtime(call), 125, 500));
 }
 
-TEST_F(Export, CudaEntryWithoutAStreamWaitsForTheDeviceAndRefusesCapture) {
+TEST_F(Export, CudaEntryOnTheDefaultStreamIsOrderedWithTheCallersAndRefusesCapture) {
   if (find_programs("nvcc").empty()) GTEST_SKIP() << "needs nvcc";
-  EXPECT_EQ(calls_of_runtime("entry.cu"), "wait\nwait\nwait\nwait\nstatus 0\nstatus 1\nstatus 7\n");
+  const std::string call = "record on the caller's\nthe default waits\nrecord on the default\nthe caller's waits\n";
+  EXPECT_EQ(calls_of_runtime("entry.cu"), "wait\nwait\n" + call + "status 0\nstatus 1\nstatus 7\n");
   EXPECT_EQ(manifest()["capturable"], false);
 }
 

@@ -1,7 +1,9 @@
 #include "backend/backend.hpp"
 #include "backend/cpu/vectorisation.hpp"
+#include "backend/cuda/profiling.hpp"
 #include "measure/diagnosis.hpp"
 #include "measure/profile_text.hpp"
+#include "source/vector_code.hpp"
 #include "support/workspace.hpp"
 
 namespace hone {
@@ -51,6 +53,32 @@ TEST(Vectorisation, ReadsClangsReport) {
       "k.cpp:6:3: remark: loop not vectorized [-Rpass-missed=loop-vectorize]\n");
   EXPECT_THAT(loops, ElementsAre(FieldsAre("k.cpp", 5, 3, true, "(vectorization width: 32, interleaved count: 4)"),
                                  FieldsAre("k.cpp", 6, 3, false, "call instruction cannot be vectorized")));
+}
+
+TEST(Vectorisation, LoopsOfIntrinsicsOrVectorTypesAreNotScalar) {
+  const VectorCode code(R"(#line 1 "k.cpp"
+typedef float Lanes __attribute__((vector_size(32)));
+static void put(float* to, __m256 v) { _mm256_storeu_ps(to, v); }
+void f(float* y, Lanes* z, int n) {
+  for (int i = 0; i < n; i += 8) put(y + i, {});
+  for (int i = 0; i < n; ++i) z[i] += 1;
+  for (int i = 1; i < n; ++i) y[i] += y[i - 1];
+})");
+  EXPECT_TRUE(code.has_loop_at({"k.cpp", 4}));
+  EXPECT_TRUE(code.has_loop_at({"k.cpp", 5}));
+  EXPECT_FALSE(code.has_loop_at({"k.cpp", 6}));
+}
+
+TEST(MachineCode, TheHotLoopIsTheInnerOneThatDoesTheWork) {
+  std::string work;
+  for (int i = 0; i < 9; ++i) work += "  /*0030*/  FFMA R1, R2, R3, R1 ;\n";
+  const std::vector<MachineInstruction> loop = read_hot_loop(
+      "\n.text.f:\n  /*0000*/  MOV R1, RZ ;\n.L_x_0:\n  /*0010*/  LDG.E R2, [R4] ;\n.L_x_1:\n"
+      "  //## File \"/src/k.cu\", line 12\n" +
+          work + "  /*0040*/  @P0 BRA `(.L_x_1) ;\n  /*0050*/  @P1 BRA `(.L_x_0) ;\n  /*0060*/  EXIT ;\n",
+      "f");
+  ASSERT_EQ(loop.size(), 10);
+  EXPECT_THAT(loop.front(), FieldsAre("FFMA R1, R2, R3, R1", "k.cu", 12));
 }
 
 TEST_F(ProfileCommand, GivesAWrongKernelItsVerdict) {
@@ -224,6 +252,20 @@ TEST_F(Diagnosis, OverlooksAnOuterLoop) {
 TEST_F(Diagnosis, OverlooksABriefLaunch) {
   profile_.launches.push_back({.function = "finish", .geometry = Geometry(), .counters = Counters{.time_us = 2}});
   EXPECT_THAT(causes(), ElementsAre("latency"));
+}
+
+TEST_F(Diagnosis, AsksToMergeLaunchesBetweenWhichTheDeviceWaits) {
+  launch().instructions->loads = {{4, 1}};
+  profile_.timing->timeline = timeline_of({{"f", 0, 10}, {"finish", 40, 50}, {"f", 90, 100}});
+  const Cause first = diagnose(profile_).front();
+  EXPECT_THAT(first.evidence, HasSubstr("3 launches work for 30.0 us, and the device waits 70.0 us"));
+  EXPECT_EQ(first.remedy, "Merge these launches: f, finish.");
+}
+
+TEST_F(Diagnosis, NamesBarriersOnlyIfTheKernelHasSome) {
+  EXPECT_THAT(diagnose(profile_).front().remedy, testing::Not(HasSubstr("barriers")));
+  launch().instructions->barriers = 2;
+  EXPECT_THAT(diagnose(profile_).front().remedy, testing::EndsWith("use fewer barriers."));
 }
 
 TEST_F(Diagnosis, FindsNoFaultNearTheLimit) {

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "cli/scripted_model.hpp"
+#include "optimize/rejections.hpp"
 
 namespace hone {
 namespace {
@@ -290,6 +291,14 @@ TEST_F(Rewriting, BadUsageIsRefusedBeforeAnyRequest) {
   EXPECT_THAT(refusal({"--proposer", "touch asked", "--prompts", "misnamed"}), HasSubstr("did you mean 'rewrite.md'"));
   EXPECT_THAT(refusal({"--proposer", "touch asked", "--prompts", "broken"}), HasSubstr("no Mustache template"));
   EXPECT_FALSE(fs::exists(path("asked")));
+}
+
+TEST(GateRejection, ANarrowMissIsPutDownToRounding) {
+  const auto hint = [](double of_allowed) {
+    return with_size_hidden({.verdict = Verdict::wrong, .errors = Errors{.of_allowed = of_allowed}}, Task()).reason;
+  };
+  EXPECT_THAT(hint(1.6), HasSubstr("look at rounding"));
+  EXPECT_THAT(hint(1e4), HasSubstr("no whole tile"));
 }
 
 }  // namespace

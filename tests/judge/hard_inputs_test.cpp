@@ -39,11 +39,16 @@ INSTANTIATE_TEST_SUITE_P(All, HardCase,
                          testing::Values("argmax", "axpby", "empty_input", "fake_quant", "flat_minimum", "fp8_dropped",
                                          "greater", "hist", "huge_f64", "ignore_index", "long_sum",
                                          "magnified_rounding", "middle_sizes", "quant8", "relu_bwd", "rounded_operands",
-                                         "softcap", "softmax", "tiny_f64", "zero_row_quant"),
+                                         "saturated_product", "softcap", "softmax", "tiny_f64", "zero_row_quant"),
                          [](const auto& test) { return test.param; });
 INSTANTIATE_TEST_SUITE_P(All, GpuHardCase,
                          testing::Values("grid_z_product", "offset_overflow", "smem_race", "wrong_stream"),
                          [](const auto& test) { return test.param; });
+
+TEST_F(Verdicts, AFormulaMayMagnifyItsRoundingInTf32Too) {
+  amend_task("hard/magnified_rounding", R"(precision = "tf32")");
+  expect({"check", "hard/magnified_rounding"}, {{"right"}, {"wrong", "wrong"}});
+}
 
 using ShippedKernels = VerdictsOnEachDevice;
 ON_EACH_DEVICE(ShippedKernels);

@@ -84,5 +84,26 @@ TEST(GpuMachine, MemoryHeldByAnotherJobIsAnErrorAndNoVerdictOnTheKernel) {
   EXPECT_THAT(shared.out, HasSubstr("another process was using the GPU"));
 }
 
+TEST(GpuMachine, ATargetWithRoomForOneSetOfInputsIsJudgedAndTimed) {
+  SKIP_WITHOUT_GPU();
+  SKIP_UNLESS_SLOW();
+  const Workspace workspace;
+  workspace.write("t/formula.txt", "y[i] = 2 * x[i]\n");
+  workspace.write("t/task.toml", fmt::format(R"(formula = "formula.txt"
+args = ["out f32 y[n]", "in f32 x[n]", "i64 n"]
+axes = {{ n = {} }}
+)",
+                                             find_device("cuda").memory_bytes / 9 / sizeof(float) / 1024 * 1024));
+  const std::string kernel =
+      "__global__ void twice(float* y, const float* x) {\n"
+      "  const long i = blockIdx.x * 1024L + threadIdx.x;\n  y[i] = 2 * x[i];\n}\n";
+  workspace.write("launched.cu", "// hone: launch twice<<<n / 1024, 1024>>>(y, x)\n" + kernel);
+  workspace.write(
+      "entry.cu",
+      kernel + "extern \"C\" void run(float* y, const float* x, long n) { twice<<<n / 1024, 1024>>>(y, x); }\n");
+  const Ran ran = workspace.hone({"bench", "t", "launched.cu", "entry.cu", "--quick"});
+  EXPECT_EQ(ran.status, 0) << ran;
+}
+
 }  // namespace
 }  // namespace hone

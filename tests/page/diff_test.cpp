@@ -1,4 +1,4 @@
-#include "page/diff.hpp"
+#include "source/diff.hpp"
 
 #include <gmock/gmock.h>
 

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from ..errors import BadInput
 from ..export import Export
-from ..interface import Shape, Sizes, read_interface
+from ..interface import Interface, Shape, Sizes, read_interface
+from .cubin import CubinKernel
 from .memory import Spec, allocate, dense_and_aligned, dtype_of
 from .native import Launch, NativeKernel
 from .script import ScriptKernel
@@ -32,6 +33,13 @@ class _Plan:
     gpu: int | None
 
 
+def _kernel_of(export: Export, interface: Interface) -> ScriptKernel | CubinKernel | NativeKernel:
+    if export.manifest["language"] == "py":
+        return ScriptKernel(export, interface)
+    has_steps = all(variant["steps"] for variant in export.description["variants"])
+    return CubinKernel(export, interface) if has_steps else NativeKernel(export)
+
+
 class Launcher:
     def __init__(self, export: Export, named_axes: Sequence[str] | None = None) -> None:
         """A call gives the `named_axes` beside its tensors. By default they are those that no shape shows."""
@@ -46,7 +54,7 @@ class Launcher:
         self._fixed_numbers = fixed_numbers(self.interface, self.backend)
         self._names = [argument.name for argument in self.interface.inputs]
         self._changed = [place for place, argument in enumerate(self.interface.inputs) if argument.role == "inout"]
-        self._kernel = ScriptKernel(export, self.interface) if manifest["language"] == "py" else NativeKernel(export)
+        self._kernel = _kernel_of(export, self.interface)
         self._plan = functools.lru_cache(_REMEMBERED_SHAPES)(self._make_plan)
 
     def run(self, inputs: Sequence[Tensor], axes: tuple[int, ...] = ()) -> list[Tensor] | None:

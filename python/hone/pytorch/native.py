@@ -32,7 +32,7 @@ class NativeKernel:
         self._manifest = export.manifest
         library, symbol = ctypes.CDLL(str(_build(export))), export.manifest["symbol"]
         self._run, self._prepare, self._explain = (library[symbol + end] for end in ("", "_prepare", "_error"))
-        types = [_c_type(parameter["type"]) for parameter in export.manifest["parameters"]]
+        types = [c_type(parameter["type"]) for parameter in export.manifest["parameters"]]
         self._run.argtypes = [*types, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p]
         self._explain.restype = ctypes.c_char_p
 
@@ -42,7 +42,7 @@ class NativeKernel:
         free = [ctypes.c_int64(scope[axis["name"]]) for axis in self._manifest["axes"] if axis["free"]]
         self._check(self._prepare(*free, ctypes.byref(needed)))
         parameters = self._manifest["parameters"]
-        values = [None if p["type"] == "pointer" else _as_passed(scope[p["name"]], p["type"]) for p in parameters]
+        values = [None if p["type"] == "pointer" else as_passed(scope[p["name"]], p["type"]) for p in parameters]
         pointers = [(place, p["name"]) for place, p in enumerate(parameters) if p["type"] == "pointer"]
         workspace_bytes, gpu = needed.value, device.index if device.type == "cuda" else None
 
@@ -65,12 +65,12 @@ class NativeKernel:
             raise _ERRORS.get(status, MachineFault)(f"{self._manifest['task']}: {self._explain(status).decode()}")
 
 
-def _c_type(name: str) -> type:
+def c_type(name: str) -> type:
     sign = "" if name[0] == "i" else "u"
     return _C_TYPES.get(name) or getattr(ctypes, f"c_{sign}int{8 * dtype_of(name).itemsize}")
 
 
-def _as_passed(value: int | float, type_name: str) -> int | float:
+def as_passed(value: int | float, type_name: str) -> int | float:
     """A real number narrower than `float` travels as its bits."""
     dtype = dtype_of(type_name)
     if not dtype.is_floating_point or dtype.itemsize > 2:

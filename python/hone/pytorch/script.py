@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from hone_worker.kernel import Kernel
+from hone_worker.modules import provide_modules
 from hone_worker.passing import pair_outputs
 from hone_worker.signature import Argument, Signature, Step
 
@@ -85,6 +86,7 @@ def _import(plan: Json, defines: Scope, number: int) -> ModuleType:
     module = ModuleType(f"hone_winner_{Path(plan['file']).parent.name}_{number}")
     vars(module).update(hone_defines=defines, __file__=plan["file"])
     sys.modules[module.__name__] = module
+    provide_modules(module, plan["modules"], lambda name: Path(plan["file"]).with_name(f"{name}.py"))
     try:
         exec(plan["macros"], vars(module))
         exec(compile(plan["source"], plan["file"], "exec"), vars(module))

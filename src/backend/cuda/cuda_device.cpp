@@ -11,8 +11,8 @@ namespace {
 
 /// In the order of `Sweep`.
 constexpr std::array<const char*, std::variant_size_v<Sweep>> kSweepNames = {
-    "Fill",     "Plant",    "Convert",           "Perturb", "Survey", "AddSensitivity", "ScaleSensitivity",
-    "AddNoise", "AddSteps", "AddRoundingSample", "Compare", "Inspect"};
+    "Fill",     "Plant",    "Convert",           "Perturb", "Survey",   "AddSensitivity", "ScaleSensitivity",
+    "AddNoise", "AddSteps", "AddRoundingSample", "Compare", "FillGaps", "Inspect"};
 
 /// One sweep's kernel. Each is built on its own, so that a first run compiles them all at once.
 class SweepKernel {

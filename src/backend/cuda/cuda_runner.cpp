@@ -1,5 +1,3 @@
-#include <cxxabi.h>
-
 #include <atomic>
 #include <deque>
 #include <thread>
@@ -12,6 +10,7 @@
 #include "backend/cuda/timer.hpp"
 #include "backend/host_library.hpp"
 #include "base/clock.hpp"
+#include "source/symbols.hpp"
 
 namespace hone {
 namespace {
@@ -25,13 +24,6 @@ void check_kernel(CUresult result) {
   throw KernelFailure(
       Verdict::crash,
       cuda_message(result) + (stray ? ": it reads or writes outside its buffers, or writes to an input" : ""), true);
-}
-
-std::string demangled(const std::string& name) {
-  if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, decltype(&std::free)> plain(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
-                                                          std::free);
-  return plain ? plain.get() : name;
 }
 
 /// What all of a worker's modules share: the context, a stream, and the means to time work on it.
@@ -53,6 +45,7 @@ class TimedStream {
 
   template <class Work>
   double run(const Work& work, Clocking clocking, bool host_code) {
+    timeline_ = {};
     if (clocking == Clocking::deferred) defer();
     if (is_deferring_) {
       work();
@@ -88,8 +81,13 @@ class TimedStream {
     constexpr int kMostUntimedRuns = 64;
     untimed_runs_ = timed ? 0 : (untimed_runs_ + 1) % kMostUntimedRuns;
     const double on_device = timer_ && untimed_runs_ == 0 ? timer_->collect_microseconds() : 0;
+    if (timed) timeline_ = timer_->timeline();
+    for (Timeline::Part& part : timeline_.parts) part.name = demangled(part.name);
     return timed && on_device > 0 ? on_device : on_host;
   }
+
+  /// Of the last run. It is empty unless that was timed.
+  const Timeline& timeline() const { return timeline_; }
 
   void start_deferred() {
     is_deferring_ = false;
@@ -153,6 +151,7 @@ class TimedStream {
   OwnedStream stream_;
   std::unique_ptr<Block> evictor_;
   std::unique_ptr<Timer> timer_;
+  Timeline timeline_;
   int untimed_runs_ = 0;
   Hold hold_;
   std::atomic<bool> is_deferring_ = false;
@@ -179,6 +178,8 @@ class EntryModule : public Module {
     }
     return time;
   }
+
+  Traces traces() override { return {.timeline = timed_stream_.timeline()}; }
 
  private:
   TimedStream& timed_stream_;
@@ -218,6 +219,8 @@ class LaunchModule : public Module {
       throw;
     }
   }
+
+  Traces traces() override { return {.timeline = timed_stream_.timeline()}; }
 
  private:
   static void check_loading(CUresult result, const std::string& what) {
@@ -328,13 +331,14 @@ class CudaRunner : public Runner {
     return std::make_unique<LaunchModule>(timed_stream_, binary);
   }
 
-  double clock(const std::function<void()>& work, Clocking clocking, Strings& ran) override {
+  double clock(const std::function<void()>& work, Clocking clocking, Traces& traces) override {
     // Python may have used the device as it loaded or was set up.
     check_kernel(driver().cuCtxSynchronize());
     timed_stream_.note_untimed_work();
     timed_stream_.kernel_names();
     const double time_us = timed_stream_.run(work, clocking, true);
-    for (const std::string& name : timed_stream_.kernel_names()) add_once(ran, demangled(name));
+    for (const std::string& name : timed_stream_.kernel_names()) add_once(traces.ran, demangled(name));
+    traces.timeline = timed_stream_.timeline();
     return time_us;
   }
 

@@ -1,4 +1,5 @@
 #include "backend/cuda/parts.hpp"
+#include "backend/cuda/profiling.hpp"
 #include "backend/cuda/toolkit.hpp"
 #include "backend/shim.hpp"
 #include "backend/toolchain.hpp"
@@ -14,12 +15,16 @@ Binary build_with_nvcc(const BuildJob& job) {
   append(command, nvcc_options(job.architecture, job.flags));
   append(command, {"kernel.cu", "-o", "kernel.so"});
   append(command, job.flags.libraries);
-  if (job.explain) append(command, {"-Xptxas=-v", "--keep"});
+  if (job.explain) append(command, {"-Xptxas=-v", "-lineinfo", "--keep"});
   BuildJob whole = job;
   whole.source += shipped("src/backend/cuda/entry_epilogue.cuh");
   append(whole.flags.library_folders, toolkit_library_folders());
   Binary binary = build_library(whole, command, "kernel.cu");
   if (job.explain) binary.listing = listing_from(try_read("kernel.ptx").value_or(""));
+  for (const fs::path& file : job.explain ? fs::directory_iterator(".") : fs::directory_iterator()) {
+    if (file.extension() == ".cubin" && file.stem().string().starts_with("kernel"))
+      binary.machine_code = disassemble(file);
+  }
   return binary;
 }
 

@@ -193,6 +193,7 @@ Binary build_with_nvrtc(const BuildJob& job) {
   // The precompiled headers lie in the builder's folder, and serve only this process.
   const bool precompiles = !includes.empty() && nvrtc().version() >= 1208;
   Strings options = nvrtc_options(job);
+  if (job.explain) options.emplace_back("-lineinfo");
   if (precompiles) append(options, {"--pch", "--pch-dir=.", "--pch-verbose=false", "--pch-messages=false"});
   const std::string source = "#include <hone_standard.cuh>\n" + includes + (precompiles ? "#pragma nv_hdrstop\n" : "") +
                              source_with_shim(rest);
@@ -209,7 +210,11 @@ Binary build_with_nvrtc(const BuildJob& job) {
   }
   Binary binary = finished_binary(job, program.cubin(), program.log());
   const std::string ptx = program.ptx();
-  if (job.explain) binary.listing = listing_from(ptx);
+  if (job.explain) {
+    binary.listing = listing_from(ptx);
+    write_file(fs::absolute("kernel.cubin"), binary.image);
+    binary.machine_code = disassemble("kernel.cubin");
+  }
   const std::vector<Launch> functions = read_ptxas_log(binary.log);
   for (Symbol& symbol : binary.symbols) {
     if (!symbol.name.empty()) symbol.name = program.lowered_name(symbol);

@@ -1,6 +1,4 @@
 // Joins what the compiler and Nsight Compute say about each launch.
-#include <cxxabi.h>
-
 #include <algorithm>
 
 #include "backend/cuda/parts.hpp"
@@ -8,19 +6,10 @@
 #include "backend/cuda/toolkit.hpp"
 #include "base/hash.hpp"
 #include "base/host.hpp"
+#include "source/symbols.hpp"
 
 namespace hone {
 namespace {
-
-/// `ns::f<3>` for the symbol of `void ns::f<3>(float*)`.
-std::string function_name(const std::string& symbol) {
-  constexpr std::size_t kLongestName = 100;
-  const std::unique_ptr<char, decltype(&std::free)> demangled(
-      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr) : nullptr, std::free);
-  std::string name = replace_all(demangled ? demangled.get() : symbol, "(anonymous namespace)::", "");
-  if (name.starts_with("void ")) name.erase(0, 5);
-  return printable(name.substr(0, std::min(name.rfind('('), kLongestName)));
-}
 
 void add_occupancy(Profile& profile, const DeviceInfo& device) {
   for (Launch& launch : profile.launches) {
@@ -54,7 +43,9 @@ class CudaProfiler : public Profiler {
     for (Launch& launch : profile.launches) {
       launch.function = function_name(launch.symbol);
       if (!binary.listing.empty()) launch.instructions = read_ptx(binary.listing, launch.symbol);
+      launch.hot_loop = read_hot_loop(binary.machine_code, launch.symbol);
     }
+    if (binary.machine_code.empty()) profile.notes.emplace_back("no machine code: nvdisasm is not installed");
     if (functions.empty()) profile.notes.emplace_back("the compiler reports on no device function in this file");
     add_assembler_warnings(profile, binary.log);
     add_occupancy(profile, device);
@@ -73,6 +64,9 @@ class CudaProfiler : public Profiler {
   }
 
   Strings architectures() const override { return names_of(multiprocessors()); }
+  Strings recording_environment(const fs::path& folder, const std::string& kernel) const override {
+    return recorder_environment(folder, kernel, toolkit_library("cupti").path());
+  }
   Strings counting_command() const override { return ncu_command(); }
 
   void read_counters(const std::string& output, const DeviceInfo& device, Profile& profile) const override {
@@ -86,6 +80,7 @@ class CudaProfiler : public Profiler {
       if (built == profile.launches.end()) continue;
       launch.resources = built->resources;
       launch.instructions = built->instructions;
+      launch.hot_loop = built->hot_loop;
     }
     // The launch form's later steps are known without being counted.
     for (std::size_t i = launches.size(); i < profile.launches.size(); ++i) {

@@ -35,6 +35,15 @@ const std::vector<Multiprocessor>& multiprocessors();
 /// Nothing for an architecture that is not among `multiprocessors`.
 std::optional<Occupancy> occupancy_of(const Resources& resources, const Geometry& geometry, const DeviceInfo& device);
 
+/// `Profiler::recording_environment`, with this library of CUPTI.
+Strings recorder_environment(const fs::path& folder, const std::string& kernel, const std::string& cupti);
+
+/// The instructions of the loop that seems to do most of a function's work, from the text of `nvdisasm`.
+std::vector<MachineInstruction> read_hot_loop(const std::string& listing, const std::string& symbol);
+
+/// That text for a cubin in the working folder, to go into a binary's listing; or "" without the program.
+std::string disassemble(const fs::path& cubin);
+
 /// So that all of Nsight Compute's table fits in the output that is kept of a worker.
 inline constexpr std::size_t kMostCountedLaunches = 6;
 

@@ -57,6 +57,8 @@ void count_instruction(const Strings& body, std::size_t place, Instructions& fou
   if (family == "st" && is_global) ++found.stores[access_bytes(parts)];
   if (family == "cp" && is_global)
     ++(contains(parts, "bulk") ? found.bulk_copies : found.loads[copy_bytes(body, place)]);
+  if (family == "bar" || family == "barrier") found.barriers += contains(parts, "warp") ? 0 : 1;
+  if (family == "atom" || family == "red") ++found.atomics;
   if (family == "mma" || parts[1] == "mma" || parts[1] == "mma_async") add_once(found.tensor_cores, family);
 }
 

@@ -33,6 +33,7 @@ struct Activity {
   std::uint64_t end;
   /// A kernel's. All its records share the text, which CUPTI owns.
   const char* name = nullptr;
+  bool is_copy = false;
 };
 
 /// CUPTI's callbacks carry no pointer of ours.
@@ -42,7 +43,8 @@ std::vector<Activity> activities;
 /// Each release has new versions of the records, but all keep their times and names at the same offsets.
 template <class Record>
 Activity activity_of(const CUpti_Activity* record) {
-  return {reinterpret_cast<const Record*>(record)->start, reinterpret_cast<const Record*>(record)->end};
+  return {reinterpret_cast<const Record*>(record)->start, reinterpret_cast<const Record*>(record)->end, nullptr,
+          record->kind == CUPTI_ACTIVITY_KIND_MEMCPY};
 }
 
 void lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records) {
@@ -88,16 +90,30 @@ class CuptiTimer : public Timer {
     for (const Activity& activity : seen) {
       if (activity.name != nullptr && !contains(names_, activity.name)) names_.push_back(activity.name);
     }
+    work_.clear();
     if (seen.size() < 2) return 0;
     std::ranges::sort(seen, {}, &Activity::start);
     // The first is the flush.
+    work_.assign(seen.begin() + 1, seen.end());
     return static_cast<double>(std::ranges::max(seen, {}, &Activity::end).end - seen[1].start) * 1e-3;
+  }
+
+  Timeline timeline() const override {
+    const auto since_start = [&](std::uint64_t time) { return static_cast<double>(time - work_.front().start) * 1e-3; };
+    std::vector<DeviceActivity> all;
+    for (const auto& [start, end, name, is_copy] : work_)
+      all.push_back({name != nullptr ? name
+                     : is_copy       ? kCopyActivity
+                                     : kFillActivity,
+                     since_start(start), since_start(end)});
+    return timeline_of(all);
   }
 
   Strings kernel_names() const override { return {names_.begin(), names_.end()}; }
 
  private:
   std::vector<const char*> names_;
+  std::vector<Activity> work_;
 };
 
 class EventTimer : public Timer {

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "base/text.hpp"
+#include "trial/timeline.hpp"
 
 namespace hone {
 
@@ -24,6 +25,9 @@ class Timer {
 
   /// The kernels in the last collection, each once, as the binary names them.
   virtual Strings kernel_names() const { return {}; }
+
+  /// The work of the last collection, if that was timed.
+  virtual Timeline timeline() const { return {}; }
 };
 
 /// CUPTI's timer: the span of all activity on all streams. Where CUPTI is missing or refuses, events, which add a

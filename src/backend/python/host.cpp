@@ -40,7 +40,7 @@ class PythonModule : public Module {
         call.answer = call.run();
       }
     };
-    const double time_us = runner_.clock(work, clocking, traces_.ran);
+    const double time_us = runner_.clock(work, clocking, traces_);
     require_no_children();
     return time_us;
   }

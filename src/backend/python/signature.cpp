@@ -65,11 +65,12 @@ BuildJob python_job(const Task& task, const Kernel& kernel, const LaunchPlan& pl
                                   {"path", fs::absolute(kernel.files.at(0))},
                                   {"source", text.source},
                                   {"macros", text.missing},
+                                  {"modules", kernel.modules},
                                   {"architecture", device.architecture},
                                   {"python", python_install().fingerprint}})};
-  if (kernel.source.find("cpp_extension") != std::string::npos) job.rehearsals = "[]";
+  if (kernel.with_modules().find("cpp_extension") != std::string::npos) job.rehearsals = "[]";
   // With `define` lines each shape has a build of its own, and no other shape's calls apply.
-  if (device.is_gpu && imports(kernel.source, "triton") && kernel.definitions.empty())
+  if (device.is_gpu && imports(kernel.with_modules(), "triton") && kernel.definitions.empty())
     job.rehearsals = rehearsals_at(shapes, task, plan, device);
   return job;
 }

@@ -68,6 +68,35 @@ struct Compare {
   }
 };
 
+/// Works on the elements that lie in a tensor's gaps. Without `from`, it poisons them. With it, it looks for those that
+/// are no longer poison, and gives each the value that `from` has at an element in use.
+struct FillGaps {
+  static constexpr bool kTallies = true;
+
+  /// Of every `period` elements, the first `used` are in use.
+  struct Gap {
+    Bits period = 1;
+    Bits used = 1;
+
+    Bits wrapped(Bits i) const { return used > 0 ? i - i % period + i % period % used : i; }
+    bool holds(Bits i) const { return i % period >= used; }
+  };
+
+  Elements values;
+  Elements from;
+  Bits poison;
+  Gap gaps[3];
+
+  void operator()(Bits i, Tally& tally) const {
+    if (!gaps[0].holds(i) && !gaps[1].holds(i) && !gaps[2].holds(i)) return;
+    if (from.data == nullptr) return values.set_bits(i, poison);
+    if (values.bits(i) != poison) tally.note(i, 0);
+    const Bits source = gaps[2].wrapped(gaps[1].wrapped(gaps[0].wrapped(i)));
+    if (gaps[0].used == 0 || gaps[1].used == 0 || gaps[2].used == 0) return values.set_bits(i, 0);
+    from.type == values.type ? values.set_bits(i, from.bits(source)) : values.set(i, from.get(source));
+  }
+};
+
 /// For each 8 bytes of a block of memory: digests those in [begin, end), and looks for others that are not `poison`.
 struct Inspect {
   static constexpr bool kTallies = true;

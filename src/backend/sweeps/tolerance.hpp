@@ -211,10 +211,10 @@ struct AddRoundingSample {
   Bounds bounds;
   Elements exact;
   Elements rounded;
+  double weight_of_reals;
 
   void operator()(Bits i, Tally& /*tally*/) const {
-    // The reference's functions are good to half an ulp, and those of a GPU to between two and four.
-    const double weight = is_floating(bounds.margin.type) ? 8 : 1;
+    const double weight = is_floating(bounds.margin.type) ? weight_of_reals : 1;
     if (!bounds.is_exempt(i))
       bounds.derive(i, larger(bounds.derived(i), weight * finite_distance(rounded.get(i), exact.get(i))));
   }

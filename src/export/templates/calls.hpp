@@ -29,6 +29,37 @@ static Parameter job_pass(Job* job, JobNarrow<Bits> number) {
   }
 }
 
+// A struct, as the function that sets its members.
+template <class Fill>
+struct JobStruct {
+  Fill fill;
+};
+
+template <class Fill>
+static JobStruct<Fill> job_struct(Fill fill) {
+  return {fill};
+}
+
+template <class Parameter, class Fill>
+static Parameter job_pass(Job* /*job*/, JobStruct<Fill> given) {
+  alignas(Parameter) char bytes[sizeof(Parameter)] = {};
+  Parameter* const passed = static_cast<Parameter*>(static_cast<void*>(bytes));
+  given.fill(*passed);
+  return *passed;
+}
+
+template <class Member, class Value>
+static void job_set(Job* job, Member& member, Value value) {
+  auto passed = member;
+  passed = job_pass<decltype(passed)>(job, value);
+  memcpy((void*)&member, &passed, sizeof passed);
+}
+
+template <class Member, class Fill>
+static void job_set(Job* /*job*/, Member& member, JobStruct<Fill> given) {
+  given.fill(member);
+}
+
 template <class Result, class... Parameters, class... Values>
 static void job_call(Job* job, Result (*function)(Parameters...), Values... values) {
   std::tuple<std::decay_t<Parameters>...> passed{job_pass<std::decay_t<Parameters>>(job, values)...};

@@ -49,12 +49,23 @@ JOB_HELPER void job_fill_constant(Job* job, const void* variable, const void* te
   }
 }
 
-// Waits for the device, around host code that may use any stream.
-JOB_HELPER bool job_settle(Job* job) {
+JOB_HELPER bool job_forbid_capture(Job* job) {
   cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
   if (!job_is_well(job) || !job_check(job, cudaStreamIsCapturing(job_stream(job), &capture))) return false;
   if (capture != cudaStreamCaptureStatusNone) job->status = HONE_CANNOT_CAPTURE;
-  return job_is_well(job) && job_check(job, cudaDeviceSynchronize());
+  return job_is_well(job);
+}
+
+// Waits for the device, around host code that may use any stream.
+JOB_HELPER bool job_settle(Job* job) { return job_forbid_capture(job) && job_check(job, cudaDeviceSynchronize()); }
+
+// Has the later work on one stream wait for the earlier work on another, around host code that uses the default stream.
+JOB_HELPER void job_order(Job* job, cudaStream_t earlier, cudaStream_t later) {
+  cudaEvent_t event = nullptr;
+  if (!job_forbid_capture(job) || earlier == later) return;
+  if (!job_check(job, cudaEventCreateWithFlags(&event, cudaEventDisableTiming))) return;
+  if (job_check(job, cudaEventRecord(event, earlier))) job_check(job, cudaStreamWaitEvent(later, event, 0));
+  cudaEventDestroy(event);
 }
 
 // Loads a function, and lets it have that much dynamic shared memory. The allowance never shrinks.

@@ -70,6 +70,9 @@ JOB_HELPER int64_t job_extend(Job* job, int64_t bytes, int64_t extent) {
   return job_requires(job, bytes < (int64_t)1 << 56) ? bytes : 0;
 }
 
+// While a call is planned, there may be no buffer.
+JOB_HELPER void* job_offset(void* buffer, int64_t bytes) { return buffer != NULL ? (char*)buffer + bytes : NULL; }
+
 // The next part of the workspace.
 JOB_HELPER void* job_reserve(Job* job, int64_t bytes) {
   char* const part = job->running && job->workspace != NULL ? job->workspace + job->reserved : NULL;
