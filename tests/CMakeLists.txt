@@ -21,7 +21,8 @@ string(JOIN ":" slow_tests
 string(JOIN ":" exhaustive_tests
   Cpu/Pitfalls.AcceptsAnyOrder* Cpu/Pitfalls.JudgesTiny* StatisticalCheck.* Limit.OfWorkInPlace*
   Optimize.SearchThatGaveUp* Searching.KilledTwenty* Space.SearchThatFindsNothing* Strategy.EachFindsPointsWhereOneIn*
-  Generating.ProductsInAnyLayout* Cpu/Pitfalls.RefusesTf32* CpuPitfalls.NamesTheFormat*)
+  Generating.ProductsInAnyLayout* Cpu/Pitfalls.RefusesTf32* CpuPitfalls.NamesTheFormat*
+  All/HardCase.*/saturated_product Verdicts.AFormulaMayMagnify*)
 set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 gtest_discover_tests(hone_tests TEST_FILTER -${slow_tests}:${exhaustive_tests} ${discovery})
 gtest_discover_tests(hone_tests TEST_FILTER ${slow_tests} ${discovery} LABELS slow)

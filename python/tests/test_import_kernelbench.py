@@ -86,6 +86,8 @@ def test_solutions_are_judged_unchanged_and_at_other_sizes(hone, tmp_path):
     assert wrong["failure"]["axes"]["in_features"] % 8 != 0
 
 
+@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_suite_scores_a_folder_of_solutions_by_its_own_test_and_by_allclose(hone, tmp_path):
     for folder in ("problems", "mine"):
         (tmp_path / folder).mkdir()

@@ -1,5 +1,6 @@
 """Python files as kernels. numpy stands in where it can, as it starts sooner."""
 
+import pytest
 from judging import NUMPY, assert_verdicts, devices
 
 
@@ -168,6 +169,8 @@ def test_tuned_values_reach_the_file_and_stay_in_the_winner(hone, write, tmp_pat
     assert (kept["FACTOR"], kept["WAY"], kept["__doc__"]) == (1.5, "times", "Only one setting is right.")
 
 
+@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_kernel_imports_the_files_beside_it_and_is_exported_with_them(hone, write, tmp_path):
     write("mine/factors.py", "GAIN = 1.5")
     write("mine/utils.py", "from factors import GAIN\ndef scaled(x): return x * GAIN")
