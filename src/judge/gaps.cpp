@@ -4,6 +4,7 @@
 #include <functional>
 #include <numeric>
 
+#include "judge/comparison.hpp"
 #include "judge/explain.hpp"
 
 namespace hone {
