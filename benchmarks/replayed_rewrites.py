@@ -6,15 +6,24 @@ import shlex
 import tempfile
 from pathlib import Path
 
-from harness import ROOT, Hone, parser_for
+from harness import ROOT, Hone, Record, parser_for
 
 REPLIES = ROOT / "benchmarks/replies"
+WANTED_SHARE = 85
+
+
+def check_planted_bug(output: Record) -> None:
+    """The second reply for rmsnorm is wrong on purpose, and the third repairs it."""
+    if not any(one["verdict"] == "wrong" for one in output["rewrites"]["rounds"]):
+        raise SystemExit("the wrong rewrite was not rejected")
+    if any(timing["percent_of_limit"] < WANTED_SHARE for timing in output["winner"]["timings"]):
+        raise SystemExit(f"the winner is below {WANTED_SHARE}% of its limit")
 
 
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("replies", choices=sorted(folder.name for folder in REPLIES.iterdir()))
-    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="for hone optimize: the task, kernels and flags")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="for hone optimize: the task, kernels and --rounds")
     options = parser.parse_args()
     folder = REPLIES / options.replies
     with tempfile.TemporaryDirectory() as scratch:
@@ -31,6 +40,8 @@ def main() -> None:
     for role in ("start", "winner"):
         for timing in output[role]["timings"]:
             print(f"{role} at {timing['axes']}: {timing['time_us']:.2f} us, {timing['percent_of_limit']:.1f}%")
+    if options.replies == "rmsnorm":
+        check_planted_bug(output)
 
 
 if __name__ == "__main__":
