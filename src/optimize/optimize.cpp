@@ -214,7 +214,7 @@ Optimization optimize(Evaluator& evaluator, const Request& base, const std::vect
     rewriting->budget_s -= rewrites.seconds;
     Optimization outcome = Finals(evaluator, base, baselines, std::move(ranked)).run();
     const double winner_us = outcome.winner ? score_of(outcome.winner->result, base.targets) : infinity();
-    const bool repairs = (rewrites.stop == Stop::rounds || rewrites.stop == Stop::near_limit) &&
+    const bool repairs = rewrites.ran_its_course() &&
                          reject_rewrites(evaluator, *base.task, rewrites.history, outcome.failed_finalists, winner_us);
     if (earlier.rewrites) {
       rewrites.resumed = earlier.rewrites->resumed;

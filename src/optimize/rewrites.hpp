@@ -42,6 +42,9 @@ struct Rewrites {
   /// Why the model could not be reached, or "".
   std::string failure;
   double seconds = 0;
+
+  /// No limit on time or spending, and no failure, cut it short.
+  bool ran_its_course() const { return stop == Stop::rounds || stop == Stop::near_limit; }
 };
 
 /// Goes on from the best of `search`, which may have had no kernel at all, and ranks the passing rewrites in it. If it

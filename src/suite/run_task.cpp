@@ -30,25 +30,12 @@ class TaskRun {
       : evaluator_(evaluator), base_(base), suite_task_(suite_task), outcome_(outcome) {}
 
   void run(const SearchLimits& limits, const std::optional<RewriteSettings>& rewriting, const OnProgress& on_progress) {
-    SearchOutcome found = rewriting
-                              ? search_before_rewrites(evaluator_, base_, suite_task_.candidates, limits, on_progress)
-                              : search(evaluator_, base_, suite_task_.candidates, limits, on_progress);
-    if (rewriting) add_rewrites(rewrite(evaluator_, base_, found, *rewriting, on_progress));
-    outcome_.trials = found.count;
-    append(outcome_.warnings, found.warnings);
-    for (const Trial& trial : found.best) {
-      if (!has_alike(outcome_.screens, trial.result)) outcome_.screens.push_back(trial.result);
+    if (rewriting) {
+      confirm_with_rewrites(search_before_rewrites(evaluator_, base_, suite_task_.candidates, limits, on_progress),
+                            *rewriting, on_progress);
+    } else {
+      confirm_best(search(evaluator_, base_, suite_task_.candidates, limits, on_progress), on_progress);
     }
-    waiting_ = found.best;
-    std::erase_if(waiting_, [&](const Trial& trial) { return contains(ungated_, trial.kernel->name); });
-    if (!waiting_.empty() && !suite_task_.plain.empty()) {
-      on_progress("timing the plain kernel");
-      screen_plain();
-    }
-    for (int confirms = 0; confirms < kMostConfirms && !outcome_.best && !waiting_.empty(); ++confirms)
-      confirm(next_finalists());
-    for (const Leaderboard::Rejections& group : found.rejected) reject(group.first);
-
     if (!outcome_.best && outcome_.rejected.empty()) {
       outcome_.verdict = "missing";
       outcome_.reason = "the model gave no kernel";
@@ -75,9 +62,40 @@ class TaskRun {
 
   double score(const Result& result) const { return score_of(result, base_.targets); }
 
+  /// A rewrite that would have won, but falls at the confirm, gets its repairs.
+  void confirm_with_rewrites(const SearchOutcome& tuned, RewriteSettings rewriting, const OnProgress& on_progress) {
+    for (const TaskOutcome untouched = outcome_;; outcome_ = untouched) {
+      SearchOutcome found = tuned;
+      const Rewrites rewrites = rewrite(evaluator_, base_, found, rewriting, on_progress);
+      rewriting.budget_s -= rewrites.seconds;
+      add_rewrites(rewrites);
+      confirm_best(found, on_progress);
+      if (!rewrites.ran_its_course() || !reject_rewrites(evaluator_, *base_.task, rewrites.history, outcome_.rejected,
+                                                         outcome_.best ? score(*outcome_.best) : infinity()))
+        return;
+    }
+  }
+
+  void confirm_best(const SearchOutcome& found, const OnProgress& on_progress) {
+    outcome_.trials = found.count;
+    append(outcome_.warnings, found.warnings);
+    for (const Trial& trial : found.best) {
+      if (!has_alike(outcome_.screens, trial.result)) outcome_.screens.push_back(trial.result);
+    }
+    waiting_ = found.best;
+    std::erase_if(waiting_, [&](const Trial& trial) { return contains(ungated_, trial.kernel->name); });
+    if (!waiting_.empty() && !suite_task_.plain.empty()) {
+      on_progress("timing the plain kernel");
+      screen_plain();
+    }
+    for (int confirms = 0; confirms < kMostConfirms && !outcome_.best && !waiting_.empty(); ++confirms)
+      confirm(next_finalists());
+    for (const Leaderboard::Rejections& group : found.rejected) reject(group.first);
+  }
+
   void add_rewrites(const Rewrites& rewrites) {
     outcome_.rewriting = {ended_rounds(rewrites.history).size(), rewrites.tokens, to_string(rewrites.stop),
-                          rewrites.stop == Stop::rounds || rewrites.stop == Stop::near_limit};
+                          rewrites.ran_its_course()};
     if (!rewrites.failure.empty()) outcome_.warnings.push_back(rewrites.failure);
     for (const Round* round : ended_rounds(rewrites.history)) {
       if (round->result && !round->passed()) reject(*round->result);

@@ -49,6 +49,15 @@ TEST_F(RewritingSuite, HasRequestsForSeveralTasksInFlightAndScoresAndKeepsTheWin
   EXPECT_EQ(read("out/task01.cpp"), taking(1000));
 }
 
+TEST_F(RewritingSuite, ARewriteThatFallsAtTheLastConfirmGetsItsRepair) {
+  add_tasks(1);
+  const ScriptedServer server(
+      {fenced(taking(5000)), fenced(scripted_kernel("207", {}, "beside_baseline")), fenced(taking(210))});
+  const Ran ran = hone(suite(server, {"--in-flight", "1", "--out", "out"}), ScriptedServer::variables());
+  EXPECT_EQ(server.requests().size(), 3) << ran;
+  EXPECT_EQ(read("out/task00.cpp"), taking(210));
+}
+
 TEST_F(RewritingSuite, SharesOneLimitAndGoesOnFromThere) {
   add_tasks(3);
   const ScriptedServer server(faster);
