@@ -4,6 +4,7 @@
 
 #include <hone/math.hpp>
 #include <hone/tile/implicit_gemm.cuh>
+#include <hone/tile/overlapped_gemm.cuh>
 #include <hone/tile/packed_gemm.cuh>
 
 #endif

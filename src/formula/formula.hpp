@@ -25,6 +25,8 @@ struct Assignment {
   bool is_output = false;
   /// It must lie in memory, as an `inout` tensor or a copy of one does.
   bool is_kept = false;
+  /// A reduction with indices on which it does not depend, so that each row of a later one finds it for itself.
+  bool is_repeated = false;
 
   Term element(Terms subscripts) const { return element_of(name, type, std::move(subscripts)); }
 };

@@ -73,6 +73,30 @@ class CurriedFunction {
   void make_writes(const Term& sum) {
     element_parameters_ = parameter(element_, "element", elements_);
     element_parameters_ += ", float " + element_.declare(sum);
+    nest_writes();
+  }
+
+  void reduce_run() {
+    element_parameters_ = parameter(element_, "element", elements_);
+    const std::string sums = element_.claim("sums");
+    element_parameters_ += ", const float* " + sums;
+    element_.is_guarded = true;
+    work_.transform([&](const Term& term) {
+      return rewritten(term, [&](const Term& part) {
+        return part->name == ProductRuns::kTensor ? element_of(sums, part->type, part->operands) : part;
+      });
+    });
+    nest_writes();
+  }
+
+  /// Returns its name.
+  std::string declare_in(CodeBlock& body, const std::string& name) const {
+    body.nest(fmt::format("const auto {} = [=]({})", name, line_parameters_), line_, ";");
+    return name;
+  }
+
+ private:
+  void nest_writes() {
     for (TensorWrite& write : work_.writes) {
       const Term element = from_line_pointer(element_of(write.tensor, write.type, {write.offset}), true);
       write.tensor = element->name;
@@ -83,21 +107,8 @@ class CurriedFunction {
     line_.nest(fmt::format("return [=]({})", element_parameters_), element_, ";");
   }
 
-  /// Returns its name.
-  std::string declare_in(CodeBlock& body, const std::string& name) const {
-    body.nest(fmt::format("const auto {} = [=]({})", name, line_parameters_), line_, ";");
-    return name;
-  }
-
- private:
   std::string parameter(CodeBlock& block, const std::string& stem, const Terms& indices) {
-    const Terms terms = work_.terms();
-    if (std::ranges::none_of(terms, [&](const Term& term) { return depends_on_any(term, indices); }))
-      return fmt::format("int /*{}*/", stem);
-    const Term flat = indices.size() == 1 ? indices[0] : index_variable(stem + '#', count_of_all(indices));
-    const std::string name = block.declare(flat);
-    if (indices.size() > 1) define_indices(block, indices, flat, terms);
-    return fmt::format("{} {}", block.type_of(flat), name);
+    return declare_parameter(block, stem, indices, work_.terms());
   }
 
   /// The largest parts of an operand's index arithmetic that the column alone decides.
@@ -269,6 +280,13 @@ std::string declare_epilogue(CodeBlock& body, const std::vector<TensorWrite>& wr
   const std::string name = body.claim("finish");
   CurriedFunction function(body, writes, indices);
   function.make_writes(sum);
+  return function.declare_in(body, name);
+}
+
+std::string declare_reduction(CodeBlock& body, const std::vector<TensorWrite>& writes, const LineIndices& indices) {
+  const std::string name = body.claim("reduce");
+  CurriedFunction function(body, writes, indices);
+  function.reduce_run();
   return function.declare_in(body, name);
 }
 

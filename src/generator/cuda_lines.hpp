@@ -22,6 +22,9 @@ DeviceFunction add_operand(KernelFile& file, const std::string& stem, const Term
 std::string declare_epilogue(CodeBlock& body, const std::vector<TensorWrite>& writes, const Term& sum,
                              const LineIndices& indices);
 
+/// The same for one that makes them from each of `ProductRuns`.
+std::string declare_reduction(CodeBlock& body, const std::vector<TensorWrite>& writes, const LineIndices& indices);
+
 /// The same for one that returns `score`, from each `dot`.
 std::string declare_score(CodeBlock& body, const Term& score, const Term& dot, const LineIndices& indices);
 

@@ -32,6 +32,24 @@ bool PanelOperand::lies_in_panels(const PanelFormat& format) const {
          std::ranges::all_of(all, [](const Term& index) { return is_nonnegative(Polynomial(index.extent()) - 1); });
 }
 
+std::optional<MatrixView> PanelOperand::side_by_side(const KernelFile& file, const PanelFormat& format) const {
+  if (parts_of({value}, Operation::subscript) != Terms{value} || value->type != format.stored ||
+      indices.lines.size() != 1 || !Polynomial(depth()).is_multiple_of(format.depth))
+    return std::nullopt;
+  const std::optional<Term> width = stride_of(value[0], indices.lines[0]);
+  if (!width || !is_nonnegative(Polynomial(*width) - 1) || !is_nonnegative(Polynomial(rows()) - 1)) return std::nullopt;
+  const Polynomial area = *width * rows();
+  const Polynomial start =
+      Polynomial(value[0]) - *width * indices.lines[0] - offset_of(indices.elements, extents_of(indices.elements));
+  const auto [matrix, column] = start.divided_by(area);
+  const auto [matrices, rest] = Polynomial(file.elements_in(value->name)).divided_by(area);
+  const bool fits = !depends_on_any(start.term(), indices.elements) && rest == 0 && is_nonnegative(matrices - 1) &&
+                    is_nonnegative(column) && is_nonnegative(Polynomial(*width) - column - depth()) &&
+                    column.is_multiple_of(8) && Polynomial(*width).is_multiple_of(8);
+  return fits ? std::optional(MatrixView{{matrices.term(), rows(), *width}, matrix.term(), column.term()})
+              : std::nullopt;
+}
+
 PanelOperands::PanelOperands(KernelFile& file, const Fusion& fusion, PanelFormat format,
                              std::vector<PanelOperand> operands)
     : all(std::move(operands)), file_(file), format_(std::move(format)) {

@@ -20,6 +20,13 @@ struct PanelFormat {
 /// Whether rounding to bf16 or to f16 changes no value of a term.
 bool is_exact_in(const Term& term, Type type);
 
+/// Where the layers of an operand lie in a tensor that is seen as a stack of matrices, which may be wider.
+struct MatrixView {
+  Terms extents;
+  Term matrix;
+  Term column;
+};
+
 struct PanelOperand {
   std::string stem;
   Term value;
@@ -36,6 +43,9 @@ struct PanelOperand {
 
   /// Whether TMA can load its panels from the tensor itself.
   bool lies_in_panels(const PanelFormat& format) const;
+
+  /// Where it can if layers may lie side by side, as the heads of a projection do.
+  std::optional<MatrixView> side_by_side(const KernelFile& file, const PanelFormat& format) const;
 };
 
 class PanelOperands {

@@ -6,6 +6,7 @@
 #include "formula/simplify.hpp"
 #include "generator/cuda_launch.hpp"
 #include "generator/cuda_panels.hpp"
+#include "generator/cuda_vector_epilogue.hpp"
 #include "generator/needed_depth.hpp"
 
 namespace hone {
@@ -57,7 +58,7 @@ class CudaProductWriter {
 
   /// `wanted` tiles keep the device busy.
   void choose_parts(double height, const Term& width, double wanted) {
-    if (fusion_.scatters()) return;
+    if (fusion_.scatters() || fusion_.runs) return;
     const double tiles = file_.at_target(operands_[0].layers()) * std::ceil(rows_of(0) / height) *
                          std::ceil(rows_of(1) / file_.at_target(width));
     const double most = file_.at_target(operands_[0].depth()) / kShallowestPart;
@@ -83,13 +84,18 @@ class CudaProductWriter {
     const Term band = file_.tune("BAND", down > 8 ? Choices{16, 8} : Choices{8});
     choose_parts(128, width, processors);
     FunctionHead head{.comment = "A persistent block on each multiprocessor multiplies panels that TMA loads."};
+    if (parts_ == 1 && !format_.is_split() && !fusion_.scatters() && !fusion_.runs)
+      vector_epilogue_ = VectorEpilogue::plan(file_, epilogue().writes, sum_, epilogue_indices());
+    if (vector_epilogue_) head.comment += " Three warps do a tile's epilogue while the next is multiplied.";
+    const std::string overlap = vector_epilogue_ ? ", " + vector_epilogue_->add_arguments(file_) : "";
     head.attributes = fmt::format("__global__ void __launch_bounds__(384, 1) __cluster_dims__({})", to_string(cluster));
     head.launch = fmt::format("SM_COUNT / {0} * {0}, 384, 227 << 10", to_string(cluster));
     head.maps = {panels_.map_of(operands_[0], 128),
                  panels_.map_of(operands_[1], simplified(quotient_of(width, cluster)))};
     add_product(head, [&](CodeBlock&) {
-      return fmt::format("multiply_packed<{}, {}, {}>({}, {}", to_string(width), to_string(cluster), to_string(band),
-                         head.maps[0].name, head.maps[1].name);
+      return fmt::format("multiply_{}<{}, {}, {}{}>({}, {}", vector_epilogue_ ? "overlapped" : "packed",
+                         to_string(width), to_string(cluster), to_string(band), overlap, head.maps[0].name,
+                         head.maps[1].name);
     });
   }
 
@@ -129,22 +135,38 @@ class CudaProductWriter {
     });
   }
 
+  /// In terms of `sum_`.
+  Fusion epilogue() const {
+    if (parts_ != 1) return {.writes = {{partial_->name, Type::f32, partial_[0], sum_}}};
+    Fusion work = fusion_;
+    work.transform([&](const Term& term) { return substituted(term, {product_.sum}, {sum_}); });
+    return work;
+  }
+
+  LineIndices epilogue_indices() const {
+    LineIndices indices{product_.batch, product_.columns, product_.rows};
+    if (parts_ != 1) indices.layers.insert(indices.layers.begin(), part_);
+    return indices;
+  }
+
+  /// Declares the function for the runs, and returns the product with it.
+  std::string with_reduction(CodeBlock& body, const Term& run, const std::string& product) const {
+    LineIndices indices = epilogue_indices();
+    const bool is_fast = indices.lines.back() == run;
+    (is_fast ? indices.lines : indices.elements).back() = index_variable(run->name, 1);
+    return fmt::format("tile::reducing<{}, tile::Along::{}>({}, {})", to_string(run.extent()),
+                       is_fast ? "fast" : "slow", product, declare_reduction(body, fusion_.writes_of(true), indices));
+  }
+
   /// `call` gives the library's function and its arguments before the product.
   void add_product(FunctionHead head, const std::function<std::string(CodeBlock&)>& call) {
     CodeContext context = file_.new_context();
     CodeBlock body(context);
-    const Term sum = result_variable("sum#", product_.sum);
-    Fusion epilogue = fusion_;
-    LineIndices indices{product_.batch, product_.columns, product_.rows};
-    if (parts_ == 1) {
-      epilogue.transform([&](const Term& term) { return substituted(term, {product_.sum}, {sum}); });
-    } else {
-      epilogue.writes = {{partial_->name, Type::f32, partial_[0], sum}};
-      indices.layers.insert(indices.layers.begin(), part_);
-    }
     Strings arguments;
     for (const PanelOperand& operand : operands_) arguments.push_back(operand.function.value().call_in(body));
-    arguments.push_back(declare_epilogue(body, epilogue.writes, sum, indices));
+    arguments.push_back(vector_epilogue_
+                            ? vector_epilogue_->declare_in(body)
+                            : declare_epilogue(body, epilogue().writes_of(false), sum_, epilogue_indices()));
     arguments.push_back(to_string(parts_));
     for (const PanelOperand& operand : operands_) {
       if (!operand.ranges.empty()) arguments.push_back(body.tensor(operand.ranges));
@@ -154,10 +176,11 @@ class CudaProductWriter {
               is_swapped_ ? "row" : "col");
     body.line("    {}){};", join(arguments), fusion_.scatters() ? ".with_missing_taps()" : "");
     const std::string needed = file_.skips_zeros ? declare_needed_depth(body, fusion_, product_, is_swapped_) : "";
-    body.line("tile::{}, {});", call(body),
-              needed.empty() ? product : fmt::format("tile::skipping({}, {})", product, needed));
+    std::string whole = needed.empty() ? product : fmt::format("tile::skipping({}, {})", product, needed);
+    if (fusion_.runs) whole = with_reduction(body, fusion_.runs->index, whole);
+    body.line("tile::{}, {});", call(body), whole);
     head.stem = "compute";
-    head.written = epilogue.written();
+    head.written = epilogue().written();
     file_.add_function(head, context, body);
   }
 
@@ -173,6 +196,7 @@ class CudaProductWriter {
   KernelFile& file_;
   const Fusion& fusion_;
   const Product product_;
+  const Term sum_ = result_variable("sum#", product_.sum);
   const bool is_packed_;
   const bool must_split_;
   const PanelFormat format_;
@@ -180,6 +204,7 @@ class CudaProductWriter {
   const bool is_swapped_;
   PanelOperands panels_;
   std::vector<PanelOperand>& operands_;
+  std::optional<VectorEpilogue> vector_epilogue_;
   Term parts_ = 1;
   /// With several parts: their index, and the element that holds one's sum.
   Term part_;

@@ -74,10 +74,7 @@ class Cutter {
   Cutter(const Formula& formula, const CutRules& rules) : rules_(rules), extents_(formula.extents) {}
 
   void add(const Assignment& assignment, bool is_read, const Scatter* scatter) {
-    extents_[assignment.name] = extents_of(assignment.indices);
-    if (!assignment.is_output)
-      cut_.scratch.push_back(
-          {assignment.name, stored(assignment.type), simplified(product_of(extents_of(assignment.indices)))});
+    declare(assignment);
     if (scatter != nullptr) return place(scattered(*scatter));
     Statement statement = statement_of(assignment);
     if (!statement.along.empty()) return place(statement);
@@ -90,9 +87,34 @@ class Cutter {
     }
   }
 
+  void add_reduced(const ReducedProduct& reduced, const std::vector<Assignment>& assignments) {
+    const Assignment& product = *find_named(assignments, reduced.name);
+    declare(product);
+    extents_[ProductRuns::kTensor] = {reduced.run.extent()};
+    Statement element{.write = write_of(product)};
+    element.replace(product.indices, reduced.subscripts);
+    Fusion& fusion = growing_.emplace_back().fusion;
+    fusion = {.columns = reduced.indices, .writes = {element.write}, .runs = {{element.write.value, reduced.run}}};
+    std::map<std::string, Term> values;
+    for (const std::string& name : reduced.lines) {
+      Assignment line = *find_named(assignments, name);
+      values[product.name] = element_of(ProductRuns::kTensor, Type::f32, indices_of(line.value));
+      values[name] = line.value = rewritten(line.value, [&](const Term& part) {
+        return part.is(Operation::subscript) && values.contains(part->name) ? values[part->name] : part;
+      });
+      declare(line);
+      fusion.writes.push_back(write_of(line));
+      fusion.writes.back().is_per_row = true;
+    }
+  }
+
   Cut finish() && {
     remove_unread_scratch();
     for (Growing& one : growing_) {
+      if (one.fusion.runs) {
+        cut_.fusions.push_back(one.fusion);
+        continue;
+      }
       if (one.product && one.fusion.writes.size() == 1 && one.fusion.writes[0].tensor == one.product->write.tensor)
         one.fusion = {.columns = one.product->indices, .writes = {one.product->write}};
       for (const Fusion& fusion :
@@ -114,13 +136,24 @@ class Cutter {
 
   Type stored(Type type) const { return type == Type::f64 ? rules_.real : type; }
 
-  Statement statement_of(const Assignment& assignment) const {
+  void declare(const Assignment& assignment) {
+    extents_[assignment.name] = extents_of(assignment.indices);
+    if (!assignment.is_output)
+      cut_.scratch.push_back({assignment.name, stored(assignment.type), count_of_all(assignment.indices)});
+  }
+
+  TensorWrite write_of(const Assignment& assignment) const {
     const Term value = simplified(rewritten(assignment.value, [&](const Term& part) {
       if (!part.is(Operation::subscript)) return part;
       return element_of(part->name, stored(part->type), {offset_of(part->operands, extents_.at(part->name))});
     }));
     const Term offset = simplified(offset_of(assignment.indices, extents_of(assignment.indices)));
-    Statement statement{assignment.indices, {assignment.name, stored(assignment.type), offset, value}};
+    return {assignment.name, stored(assignment.type), offset, value};
+  }
+
+  Statement statement_of(const Assignment& assignment) const {
+    Statement statement{assignment.indices, write_of(assignment)};
+    const Term value = statement.write.value;
     if (assignment.scan) {
       statement.along = {statement.indices.back()};
       statement.indices.pop_back();
@@ -182,7 +215,8 @@ class Cutter {
   /// A reduction's rows are given. For an element-wise statement, any of its indices may be the rows.
   bool tries_to_join(Growing& growing, const Statement& statement) const {
     const Fusion& fusion = growing.fusion;
-    if (statement.scan || fusion.scatters() || (!statement.along.empty() && (fusion.scan || fusion.is_pointwise())))
+    if (statement.scan || fusion.scatters() || fusion.runs ||
+        (!statement.along.empty() && (fusion.scan || fusion.is_pointwise())))
       return false;
     const std::size_t all = (std::size_t{1} << statement.indices.size()) - 1;
     for (std::size_t choice = statement.along.empty() ? 0 : all; choice <= (fusion.is_pointwise() ? 0 : all);
@@ -307,7 +341,14 @@ Cut cut_into_fusions(std::vector<Assignment> assignments, const Formula& formula
   };
   // An output that nothing reads comes last, when the reductions that it could join are all there.
   std::vector<const Assignment*> last;
+  Strings in_epilogues;
   for (const Assignment& assignment : assignments) {
+    if (const ReducedProduct* reduced = find_named(rules.reduced_products, assignment.name)) {
+      cutter.add_reduced(*reduced, assignments);
+      append(in_epilogues, reduced->lines);
+      continue;
+    }
+    if (contains(in_epilogues, assignment.name)) continue;
     const std::optional<Scatter> scatter = rules.scatters ? scatter_in(assignment, assignments) : std::nullopt;
     if (scatter && scatters.emplace(scatter->line.name, *scatter).second) continue;
     reads_of(assignment.name, assignments).empty() ? last.push_back(&assignment) : add(assignment, true);

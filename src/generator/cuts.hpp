@@ -3,6 +3,7 @@
 
 #include "formula/formula.hpp"
 #include "generator/fusion.hpp"
+#include "generator/runs.hpp"
 
 namespace hone {
 
@@ -33,6 +34,7 @@ struct CutRules {
   bool scatters = false;
   /// Whether the chunks of a scan may wait for each other, which saves two launches and a read.
   bool looks_back = false;
+  std::vector<ReducedProduct> reduced_products;
   /// The sizes at the target.
   Scope sizes;
   /// For a reduction or a scan whose rows are to be split, the size of their chunks. It is asked once for each.

@@ -37,6 +37,7 @@ void Fusion::transform(const std::function<Term(const Term&)>& change) {
     reduction.position = change(reduction.position);
   }
   if (scan) scan->value = change(scan->value);
+  if (runs) runs->sum = change(runs->sum);
   for (TensorWrite& write : writes) {
     write.offset = change(write.offset);
     write.value = change(write.value);

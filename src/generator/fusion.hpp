@@ -48,6 +48,15 @@ struct TensorWrite {
   std::optional<Term> condition;
 };
 
+/// A product whose epilogue reduces runs of its results. Those writes are `is_per_row`, and read the tensor `kTensor`.
+struct ProductRuns {
+  static constexpr const char* kTensor = "sums#run";
+
+  Term sum;
+  /// The one of the fusion's columns that goes along a run.
+  Term index;
+};
+
 /// Rows are independent of each other. Each is passed over for its reductions, and once more for its writes. Work
 /// without a reduction or a scan has only columns. Every tensor is read at one subscript, its offset.
 struct Fusion {
@@ -65,6 +74,8 @@ struct Fusion {
 
   /// If it also sums down its columns, a few teams of threads take all the rows in turn. This index counts them.
   std::optional<Term> team;
+
+  std::optional<ProductRuns> runs;
 
   bool is_pointwise() const { return reductions.empty() && !scan; }
   bool scatters() const;

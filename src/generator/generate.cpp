@@ -7,6 +7,7 @@
 #include "generator/cuda_product.hpp"
 #include "generator/graph.hpp"
 #include "generator/layout.hpp"
+#include "generator/matvec.hpp"
 #include "generator/product.hpp"
 #include "generator/recipes.hpp"
 #include "generator/schedules.hpp"
@@ -47,6 +48,13 @@ class Generation {
     if (recipe_.has_algebra)
       lines =
           with_sums_before_products(with_pointwise_inlined(with_single_terms_picked(with_pointwise_inlined(lines))));
+    if (recipe_.reduces_products || recipe_.repeats_statistics) lines = with_pointwise_inlined(lines);
+    if (recipe_.repeats_statistics && !repeat_statistics(lines, file_.precision())) return nullptr;
+    std::vector<ReducedProduct> reduced_products;
+    if (recipe_.reduces_products) {
+      if (packs_products()) reduced_products = reduce_in_epilogues(lines, file_.sizes());
+      if (reduced_products.empty()) return nullptr;
+    }
     const bool scatters = is_gpu_ && packs_products() && recipe_.scatters;
     if (scatters) lines = with_scatters_kept(lines);
     file_.is_tuned = recipe_.fuses;
@@ -58,6 +66,7 @@ class Generation {
                          .isolates_products = packs_products(),
                          .scatters = scatters,
                          .looks_back = recipe_.looks_back,
+                         .reduced_products = reduced_products,
                          .sizes = file_.sizes(),
                          .chunk_size = [&](const Fusion& fusion) { return chunk_size(fusion); },
                          .team_count = [&](const Fusion& fusion) { return team_count(fusion); }};
@@ -84,13 +93,13 @@ class Generation {
 
   void write_fusion(const Fusion& fusion) {
     const std::optional<Product> product = packs_products() ? product_in(fusion) : std::nullopt;
-    if (!product && fusion.scatters()) throw std::logic_error("a scatter has lost its product");
+    if (!product && (fusion.scatters() || fusion.runs)) throw std::logic_error("an epilogue has lost its product");
     if (!product) return schedule_for(fusion)(file_, fusion);
     if (!is_gpu_) return write_cpu_product(file_, fusion);
     const auto count = [&](const Terms& indices) { return file_.at_target(count_of_all(indices)); };
     if (has_softmax(fusion)) {
-      has_long_attention_ |=
-          count(product->rows) >= 64 && count(product->batch) * count(product->rows) * count(product->depth) > 0x1p24;
+      has_long_attention_ |= attends_in_16_bits(file_, fusion) && count(product->rows) >= 64 &&
+                             count(product->batch) * count(product->rows) * count(product->depth) > 0x1p24;
       return write_cuda_attention(file_, fusion);
     }
     const double narrower = std::min(count(product->rows), count(product->columns));

@@ -89,7 +89,7 @@ bool can_be_epilogue(const Assignment& reader, const Term& read) {
 /// A window or a product is computed where it is needed, if that is only once.
 void inline_serial_reductions(std::vector<Assignment>& assignments, bool isolates_products) {
   for (const Assignment& source : assignments) {
-    if (!is_serial_reduction(source)) continue;
+    if (source.is_kept || !is_serial_reduction(source)) continue;
     const auto [reader, read] = sole_read(source.name, assignments);
     if (reader == nullptr || is_serial_reduction(*reader)) continue;
     if (isolates_products && has_product(source.value, source.indices) && !can_be_epilogue(*reader, read)) continue;
@@ -109,8 +109,8 @@ void align_reductions(std::vector<Assignment>& assignments) {
   for (std::size_t left = assignments.size(); left > 0; --left) {
     Assignment& source = assignments[left - 1];
     const Terms reads = reads_of(source.name, assignments);
-    if (!source.value.is(Operation::reduction) || source.scan || source.is_kept || is_serial_reduction(source) ||
-        reads.size() != 1 || !parts_of(reads[0]->operands, Operation::subscript).empty())
+    if (!source.value.is(Operation::reduction) || source.scan || source.is_kept || source.is_repeated ||
+        is_serial_reduction(source) || reads.size() != 1 || !parts_of(reads[0]->operands, Operation::subscript).empty())
       continue;
     const Term& read = reads[0];
     const auto has_read = [&](const Assignment& reader) { return !reads_of(source.name, {reader}).empty(); };
@@ -217,7 +217,7 @@ std::vector<Assignment> inlined(std::vector<Assignment> assignments, bool isolat
 }
 
 bool is_serial_reduction(const Assignment& assignment) {
-  if (!assignment.value.is(Operation::reduction) || assignment.scan) return false;
+  if (!assignment.value.is(Operation::reduction) || assignment.scan || assignment.is_repeated) return false;
   if (assignment.is_output) return true;
   const Terms reduced = indices_of(assignment.value);
   bool slides = false;

@@ -29,6 +29,10 @@ struct Recipe {
   bool has_buffers = false;
   bool packs_products = true;
   bool has_algebra = false;
+  /// The reductions of a product's results start in its epilogue.
+  bool reduces_products = false;
+  /// Each row of a matrix finds the statistics of the vector that it multiplies.
+  bool repeats_statistics = false;
   bool looks_back = false;
   bool scatters = true;
   /// It is only for formulas with a softmax between two products.

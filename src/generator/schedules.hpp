@@ -27,8 +27,9 @@ void write_cuda_clusters(KernelFile& file, const Fusion& fusion);
 /// Neighbouring threads take neighbouring rows.
 void write_cuda_columns(KernelFile& file, const Fusion& fusion);
 
-/// One pass for a fusion with a softmax between two products. It needs Hopper, and a precision of 16 bits.
+/// One pass for a fusion with a softmax between two products. It needs tensor cores.
 bool can_attend(const KernelFile& file, const Fusion& fusion);
+bool attends_in_16_bits(const KernelFile& file, const Fusion& fusion);
 void write_cuda_attention(KernelFile& file, const Fusion& fusion);
 
 void write_cpu_vectors(KernelFile& file, const Fusion& fusion);

@@ -3,18 +3,11 @@
 #include <algorithm>
 
 #include "formula/simplify.hpp"
+#include "generator/centred_sum.hpp"
 #include "generator/layout.hpp"
 
 namespace hone {
 namespace {
-
-/// `square(value - centre)` or `exp(value - centre)`, where the centre is the same along a row. A chunk can sum these
-/// about a centre of its own, and so need not wait for the whole row's.
-struct CentredSum {
-  Term value;
-  Term centre;
-  bool is_exponential = false;
-};
 
 Terms results_of(const Fusion& fusion) {
   Terms results;
@@ -22,13 +15,9 @@ Terms results_of(const Fusion& fusion) {
   return results;
 }
 
-std::optional<CentredSum> centred_sum(const Fusion& fusion, const std::string& reducer, const Term& term) {
-  const bool is_exponential = term.is(Operation::call) && term->name == "exp";
-  const bool is_square = term.is(Operation::multiply) && term[0] == term[1] && term->kind == ValueKind::real;
-  if (reducer != "sum" || !(is_exponential || is_square) || !term[0].is(Operation::subtract)) return std::nullopt;
-  CentredSum sum{term[0][0], term[0][1], is_exponential};
-  if (depends_on_any(sum.value, results_of(fusion)) || depends_on_any(sum.centre, fusion.columns)) return std::nullopt;
-  return sum;
+std::optional<CentredSum> centred_sum_in(const Fusion& fusion, const std::string& reducer, const Term& term) {
+  const std::optional<CentredSum> sum = centred_sum(reducer, term, fusion.columns);
+  return sum && !depends_on_any(sum->value, results_of(fusion)) ? sum : std::nullopt;
 }
 
 class RowSplitter {
@@ -48,7 +37,7 @@ class RowSplitter {
     for (RowReduction reduction : whole_.reductions) {
       if (depends_on_any(reduction.value, results_of(whole_))) {
         reduction.value =
-            recentred(centred_sum(whole_, reduction.reducer, reduction.value).value(), reduction.result->name);
+            recentred(centred_sum_in(whole_, reduction.reducer, reduction.value).value(), reduction.result->name);
       } else if (const RowReduction part = in_chunk(reduction); reduction.position != 0) {
         reduction.value = passed_on(part.chosen_value);
         reduction.position = passed_on(part.result);
@@ -128,19 +117,9 @@ class RowSplitter {
 
   /// What a chunk adds to the row's sum.
   Term recentred(const CentredSum& sum, const std::string& name) {
-    const auto square = [](const Term& value) { return value * value; };
-    if (sum.is_exponential) {
-      const Term largest = in_chunk("max_" + name, "max", sum.value);
-      const Term centre = chosen(operate(Operation::equal, {largest, real_constant(-infinity())}), 0, largest);
-      const Term own = in_chunk(name, "sum", function_of("exp", {sum.value - labelled(centre, "centre")}));
-      return passed_on(own) * function_of("exp", {passed_on(largest) - sum.centre});
-    }
-    const Term total = in_chunk("sum_" + name, "sum", sum.value);
-    const auto mean_of = [&](const Term& term) {
-      return labelled(operate(Operation::divide, {term, length_}), "chunk_mean");
-    };
-    const Term own = in_chunk(name, "sum", square(sum.value - mean_of(total)));
-    return passed_on(own) + chosen(is_below(0, length_), length_ * square(mean_of(passed_on(total)) - sum.centre), 0);
+    const Term first = in_chunk(sum.first_reducer() + '_' + name, sum.first_reducer(), sum.value);
+    const Term own = passed_on(in_chunk(name, "sum", sum.term_in_chunk(first, length_)));
+    return sum.share(own, passed_on(first), length_);
   }
 
   const Fusion& whole_;
@@ -157,7 +136,7 @@ class RowSplitter {
 
 bool can_be_split(const Fusion& fusion, const std::string& reducer, const TensorWrite& write) {
   if (reducer.empty()) return write.is_per_row;
-  return !depends_on_any(write.value, results_of(fusion)) || centred_sum(fusion, reducer, write.value);
+  return !depends_on_any(write.value, results_of(fusion)) || centred_sum_in(fusion, reducer, write.value);
 }
 
 std::vector<Fusion> split_rows(const Fusion& whole, const Term& size, const CutRules& rules,

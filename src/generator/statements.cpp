@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "generator/product.hpp"
+
 namespace hone {
 
 void define_indices(CodeBlock& block, const Terms& indices, const Term& flat, const Terms& terms) {
@@ -17,17 +19,27 @@ void define_indices(CodeBlock& block, const Terms& indices, const Term& flat, co
   }
 }
 
+std::string declare_parameter(CodeBlock& block, const std::string& stem, const Terms& indices, const Terms& terms) {
+  if (std::ranges::none_of(terms, [&](const Term& term) { return depends_on_any(term, indices); }))
+    return fmt::format("int /*{}*/", stem);
+  const Term flat = indices.size() == 1 ? indices[0] : index_variable(stem + '#', count_of_all(indices));
+  const std::string name = block.declare(flat);
+  if (indices.size() > 1) define_indices(block, indices, flat, terms);
+  return fmt::format("{} {}", block.type_of(flat), name);
+}
+
 void write_elements(CodeBlock& block, const std::vector<TensorWrite>& writes) {
   block.share(terms_of(writes));
   Strings lines;
   for (const TensorWrite& write : writes) {
-    // Other values may read the tensor that an `inout` write changes.
-    const std::string value =
-        block.code(writes.size() > 1 ? labelled(write.value, stem_of(write.tensor) + "_value") : write.value);
+    // Other values may read the tensor that an `inout` write changes, and loads under a condition wait for each other.
+    const bool is_guarded = write.condition.value_or(1) != 1;
+    const std::string value = block.code(
+        writes.size() > 1 || is_guarded ? labelled(write.value, stem_of(write.tensor) + "_value") : write.value);
     const bool is_narrow = is_floating(write.type) && size_of(write.type) < 4;
     const std::string offset = block.code(write.offset);
     const std::string element = fmt::format("{}[{}]", block.tensor(write.tensor), offset);
-    const std::string guard = write.condition.value_or(1) != 1 ? "if (" + block.code(*write.condition) + ") " : "";
+    const std::string guard = is_guarded ? "if (" + block.code(*write.condition) + ") " : "";
     lines.push_back(guard + (is_narrow ? fmt::format("math::assign({}, {});", element, value)
                                        : fmt::format("{} {} {};", element, write.is_summed ? "+=" : "=", value)));
   }

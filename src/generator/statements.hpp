@@ -9,6 +9,9 @@ namespace hone {
 /// Defines those of `indices` on which `terms` depend, from their row-major offset `flat`.
 void define_indices(CodeBlock& block, const Terms& indices, const Term& flat, const Terms& terms);
 
+/// Declares the parameter of a lambda that counts `indices`, and defines them. Returns it with its type.
+std::string declare_parameter(CodeBlock& block, const std::string& stem, const Terms& indices, const Terms& terms);
+
 /// `tensor[offset] = value;` for each. All values are computed before the first is stored.
 void write_elements(CodeBlock& block, const std::vector<TensorWrite>& writes);
 

@@ -53,6 +53,15 @@ TEST_F(Generating, AResidualSumAndItsNormAreOneLaunchThatReadsXOnce) {
   EXPECT_EQ(source.find("&x["), source.rfind("&x[")) << source;
 }
 
+TEST_F(Generating, AMatrixTimesANormalisedVectorIsOneLaunchOfOnePass) {
+  const TaskRef task = task_with(
+      R"("out f32 y[rows]")", "n[c < cols] = w[c] * rsqrt(mean(k: square(w[k])))\ny[r] = silu(sum(c: x[r, c] * n[c]))");
+  const std::string source = cuda_kernel(task, "matvec.cu");
+  EXPECT_EQ(launches_in(cuda_kernel(task)), 2);
+  EXPECT_EQ(launches_in(source), 1) << source;
+  EXPECT_EQ(source.find(".for_each("), source.rfind(".for_each(")) << source;
+}
+
 TEST_F(Generating, AKernelForShortRowsHasEnoughLanesForTheSumOfTheLongest) {
   const auto kernel_for = [&](const std::string& reducer) {
     const TaskRef task =

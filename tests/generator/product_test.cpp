@@ -17,8 +17,9 @@ struct ProductCase {
   std::string precision;
   Strings tensors;
   std::string formula;
-  /// What its first kernel for Hopper shows: the format of the operands, or the keys that a query sees.
+  /// What that kernel for Hopper shows, such as the format of the operands or the keys that a query sees.
   std::string shows;
+  std::string kernel = "fused.cu";
 };
 
 /// After a line for `s[g, i, j]`.
@@ -84,19 +85,64 @@ const std::vector<ProductCase> kProductCases = {
      "s[g < b, i < m, j < n] = j < i - m + n - 90 || j > i + max(n - m, 0) + 40 ? -inf : 5 * tanh(sum(d: q[g, i, d] * "
      "u[g // 2, j, d]) / 50)" +
          kSoftmaxTimesV,
-     "+ 41"},
+     "+ 41",
+     "attention.cu"},
     {"causal_with_holes",
      "f16",
      {"out f32 y[b, m, 24]", "in f16 q[m, b, k]", "in f16 u[2, k, n]", "in f16 v[2, n, 24]"},
      "s[g < b, i < m, j < n] = j <= i && j % 7 != 3 ? sum(d: q[i, g, d] * u[g // 2, d, j]) / 9 + (j - i) * 0.01 : "
      "-inf" +
          kSoftmaxTimesV,
-     "i + 1"},
+     "i + 1",
+     "attention.cu"},
     {"scaled_wide_heads",
      "bf16",
      {"out bf16 y[b, m, 200]", "in f32 q[b, m, 40]", "in bf16 u[b, n, 40]", "in bf16 v[2, n, 200]"},
      "s[g < b, i < m, j < n] = -0.2 * sum(d: q[g, i, d] * u[g, j, d])" + kSoftmaxTimesV,
-     "tile::Scaled"},
+     "tile::Scaled",
+     "attention.cu"},
+    {"heads_side_by_side",
+     "bf16",
+     {"out bf16 y[b, m, 64]", "in bf16 q[m, b, 64]", "in bf16 u[n, 4, 64]", "in bf16 v[2, n, 64]"},
+     "s[g < b, i < m, j < n] = sum(d: q[i, g, d] * u[j, g + 1, d]) / 8" + kSoftmaxTimesV,
+     "map keys_map = u[1, n, 256]",
+     "attention.cu"},
+    {"causal_in_f32",
+     "f32",
+     {"out f32 y[b, m, 72]", "in f32 q[b, m, k]", "in f32 u[2, n, k]", "in f32 v[2, n, 72]"},
+     "s[g < b, i < m, j < n] = j <= i ? sum(d: q[g, i, d] * u[g // 2, j, d]) / 9 : -inf" + kSoftmaxTimesV,
+     "attend_by_panels<tile::Format::split_tf32",
+     "attention.cu"},
+    {"residual_in_vectors",
+     "bf16",
+     {"inout bf16 h[b, m, n + 5]", "out f32 y[b, m, n + 5]", "in bf16 x[b, m, 8 * k]", "in bf16 w[n + 5, 8 * k]",
+      "in bf16 bias[n + 5]", "in f32 scale[m]"},
+     "p[g < b, i < m, j < n + 5] = sum(l: x[g, i, l] * w[j, l]) * scale[i] + bias[j] + h[g, i, j]\n"
+     "y[g, i, j] = tanh(p[g, i, j]) + j\nh[g, i, j] = p[g, i, j]",
+     "multiply_overlapped"},
+    {"pooled_convolution",
+     "tf32",
+     {"out f32 y[b, n, 3, m]", "in f32 x[b, k, 8, 2 * m + 1]", "in f32 w[n, k, 2, 2]", "in f32 bias[n]"},
+     "p[g < b, o < n, r < 7, c < 2 * m] = sum(i < k, u < 2, v < 2: x[g, i, r + u, c + v] * w[o, i, u, v])\n"
+     "y[g, o, r, c] = max(u < 2, v < 2: relu(p[g, o, 2 * r + u, 2 * c + v] + bias[o]))",
+     "reducing<4, tile::Along::fast>",
+     "reduced.cu"},
+    {"normalised_convolution",
+     "tf32",
+     {"out f32 y[b, n, m]", "in f32 x[b, k, m + 1]", "in f32 w[n, k, 2]"},
+     "p[g < b, o < n, c < m] = sum(i < k, q < 2: x[g, i, c + q] * w[o, i, q])\n"
+     "centre[g < b] = mean(o < n, c < m: p[g, o, c])\n"
+     "spread[g < b] = mean(o < n, c < m: square(p[g, o, c] - centre[g]))\n"
+     "y[g, o, c] = (p[g, o, c] - centre[g]) * rsqrt(spread[g] + 0.01)",
+     "reducing<16, tile::Along::fast>",
+     "reduced.cu"},
+    {"log_sum_down_columns",
+     "f32",
+     {"out f32 y[n]", "in f32 x[m, k]", "in f32 w[n, k]"},
+     "p[i < m, j < n] = sum(l: x[i, l] * w[j, l])\ntop[j < n] = max(i < m: p[i, j])\n"
+     "y[j] = top[j] + log(sum(i < m: exp(p[i, j] - top[j])))",
+     "reducing<16, tile::Along::slow>",
+     "reduced.cu"},
 };
 
 class Products : public testing::TestWithParam<ProductCase>, public Workspace {
@@ -124,8 +170,9 @@ k = 77
   }
 
   static bool is_of_interest(const std::string& source) {
-    return source.find(GetParam().formula.ends_with(kSoftmaxTimesV) ? "tile::attend" : "tile::product") !=
-           std::string::npos;
+    const std::map<std::string, std::string> marks = {
+        {"fused.cu", "tile::product"}, {"attention.cu", "tile::attend"}, {"reduced.cu", "tile::reducing"}};
+    return source.find(marks.at(GetParam().kernel)) != std::string::npos;
   }
 };
 
@@ -133,7 +180,9 @@ TEST_P(Products, TakeTheFastestWayThatTheirTypesAndMasksAllow) {
   const TaskRef product = task();
   const std::vector<GeneratedKernel> kernels =
       generate_kernels(*product, {Language::cuda, "sm_90", 132, product->targets[0].shape}, true);
-  EXPECT_THAT(kernels.at(1).source, HasSubstr(GetParam().shows));
+  const auto kernel = std::ranges::find(kernels, GetParam().kernel, &GeneratedKernel::file);
+  ASSERT_NE(kernel, kernels.end());
+  EXPECT_THAT(kernel->source, HasSubstr(GetParam().shows));
 }
 
 TEST_P(Products, BuildForAmpereAndHopperWithNoWarning) {

@@ -3,119 +3,25 @@
 #ifndef HONE_TILE_ATTENTION_CUH
 #define HONE_TILE_ATTENTION_CUH
 
-#include <hone/exp.cuh>
 #include <hone/tile/epilogue.cuh>
 #include <hone/tile/pipeline.cuh>
-#include <hone/tile/rows.cuh>
 #include <hone/tile/schedule.cuh>
+#include <hone/tile/softmax.cuh>
 #include <hone/tile/tma.cuh>
 #include <hone/tile/wgmma.cuh>
 
 namespace hone::tile {
 
-struct AttentionSizes {
-  int layers, queries, keys;
-  /// Of a value, and of a result.
-  int width;
-};
-
-/// The keys that a query sees. They may reach beyond those that there are.
-struct KeySpan {
-  long begin, end;
-};
-
-/// In place of a function, for scores that are the dot products times a number.
-struct Scaled {
-  float factor;
-};
-
-/// What a query gets that sees no key.
-enum class Blind { nan, zero };
-
-namespace detail {
-
-constexpr float kLog2E = 1.44269504f;
-
-/// The softmax of a thread's two rows, which come in parts.
-class RunningSoftmax {
- public:
-  /// Turns scores into weights against the largest so far. Returns what earlier weights must be multiplied by.
-  template <int kKeys>
-  __device__ __forceinline__ PerRow weigh(Floats<64, kKeys>& scores) {
-    const PerRow larger = map(Max{}, largest_, reduce_rows(scores, Max{}));
-    update_rows(scores, larger, [](float score, float top) { return fast_exp(score - top); });
-    return add(scores, larger, kLog2E);
-  }
-
-  /// The same for `factor` times each score, where that is positive. It saves two instructions of five.
-  template <int kKeys>
-  __device__ __forceinline__ PerRow weigh(Floats<64, kKeys>& scores, float factor) {
-    const float to_log2 = factor * kLog2E;
-    const PerRow larger =
-        map([=](float old, float score) { return fmaxf(old, score * to_log2); }, largest_, reduce_rows(scores, Max{}));
-    update_rows(scores, larger, [=](float score, float top) { return fast_exp2(fmaf(score, to_log2, -top)); });
-    return add(scores, larger, 1);
-  }
-
-  template <Blind kBlind>
-  __device__ __forceinline__ PerRow inverse_totals() const {
-    return map([](float total) { return kBlind == Blind::zero && total == 0 ? 0 : __fdividef(1, total); },
-               merge_quarters(quarter_totals_));
-  }
-
- private:
-  template <int kKeys>
-  __device__ __forceinline__ PerRow add(const Floats<64, kKeys>& weights, PerRow larger, float to_log2) {
-    const PerRow shrink = map([=](float old, float now) { return fast_exp2((old - now) * to_log2); }, largest_, larger);
-    quarter_totals_ = map([](float total, float by, float added) { return total * by + added; }, quarter_totals_,
-                          shrink, reduce_quarters(weights));
-    largest_ = larger;
-    return shrink;
-  }
-
-  PerRow largest_ = PerRow::filled(kLowest), quarter_totals_ = PerRow::filled(0);
-};
-
-struct KeyRange {
-  int begin, end;
-};
-
-template <class Score>
-constexpr bool kIsScaled = false;
-template <>
-inline constexpr bool kIsScaled<Scaled> = true;
-
-/// Hides the keys that the thread's rows do not see. `key` is that of the tile's first column.
-template <int kKeys>
-__device__ __forceinline__ void hide_unseen(Floats<64, kKeys>& scores, const KeyRange (&seen)[2], int key) {
-  if (__all_sync(~0u, key >= max(seen[0].begin, seen[1].begin) && key + kKeys <= min(seen[0].end, seen[1].end))) return;
-#pragma unroll
-  for (int i = 0; i < scores.kCount; ++i) {
-    const KeyRange own = seen[scores.half(i)];
-    if (unsigned(key + scores.col(i) - own.begin) >= unsigned(own.end - own.begin)) scores.values[i] = -INFINITY;
-  }
-}
-
-template <Format kFormat, int kKeys>
-__device__ __forceinline__ Bf16s<64, kKeys> rounded(const Floats<64, kKeys>& weights) {
-  Bf16s<64, kKeys> words;
-#pragma unroll
-  for (int i = 0; i < weights.kCount; i += 2) words.words[i / 2] = Panel<kFormat>::high_word(weights.values + i);
-  return words;
-}
-
-}  // namespace detail
-
 /// The body of a persistent kernel with `__launch_bounds__(384, 1)` and 227 KB of shared memory. A block takes 128 queries
 /// of kDepth, and kKeys keys at a time; values have kWidth. Both sizes are multiples of 64, with zeros beyond the real ones.
 ///
-/// `key_layer(layer)` tells where a layer's keys and values are. `span(layer, query)` gives a `KeySpan`, whose ends must
+/// `origins(layer)` gives the `Origins` of its operands. `span(layer, query)` gives a `KeySpan`, whose ends must
 /// not fall as the query grows. `score` is `Scaled`, or `score(layer, query)(key, dot product)`.
 /// `finish(layer, column)(query, result)` writes.
-template <Format kFormat, int kDepth, int kWidth, int kKeys, Blind kBlind, class KeyLayer, class Span, class Score,
+template <Format kFormat, int kDepth, int kWidth, int kKeys, Blind kBlind, class Where, class Span, class Score,
           class Finish>
 __device__ __forceinline__ void attend(const Map<64, 3>& q, const Map<kKeys, 3>& k, const Map<kKeys, 3>& v,
-                                       AttentionSizes size, KeyLayer key_layer, Span span, Score score, Finish finish) {
+                                       AttentionSizes size, Where origins, Span span, Score score, Finish finish) {
   constexpr MmaType kType = Panel<kFormat>::kType;
   static_assert(kType != MmaType::tf32 && !Panel<kFormat>::kIsSplit, "attention is in bf16 or f16");
   constexpr int kStages = 2;
@@ -137,11 +43,7 @@ __device__ __forceinline__ void attend(const Map<64, 3>& q, const Map<kKeys, 3>&
   __syncthreads();
   const Schedule<> blocks(size.layers, cdiv(size.queries, 128));
 
-  const auto seen_by = [&](int layer, int query) {
-    const KeySpan wanted = span(layer, min(query, size.queries - 1));
-    const long begin = min(max(wanted.begin, 0L), long(size.keys));
-    return detail::KeyRange{int(begin), int(min(max(wanted.end, begin), long(size.keys)))};
-  };
+  const auto seen_by = [&](int layer, int query) { return detail::keys_seen(span, size, layer, query); };
   // The first keys of a block's first step and of its last. It has at least one, and runs from the last keys back.
   const auto steps_of = [&](int layer, int block) {
     const detail::KeyRange top = seen_by(layer, block * 128), bottom = seen_by(layer, block * 128 + 127);
@@ -153,19 +55,20 @@ __device__ __forceinline__ void attend(const Map<64, 3>& q, const Map<kKeys, 3>&
     auto queries = shared.queries.producer();
     auto keys = shared.keys.producer();
     auto values = shared.values.producer();
+    const auto corner = [](Origin origin, int row) { return Corner{row, int(origin.col), int(origin.matrix)}; };
     const auto fetch = [](auto& pipeline, const Map<kKeys, 3>& from, Corner at) {
       const auto [stage, landed] = pipeline.acquire();
       start_load(stage, from, at, landed);
     };
     for (const Place at : blocks) {
       const int2 steps = steps_of(at.row, at.col);
-      const int layer = key_layer(at.row);
-      fetch(keys, k, {steps.x, 0, layer});
+      const Origins of = origins(at.row);
+      fetch(keys, k, corner(of.keys, steps.x));
       const auto [stage, landed] = queries.acquire();
-      for (int i = 0; i < 2; ++i) start_load(stage.of[i], q, {at.col * 128 + 64 * i, 0, at.row}, landed);
+      for (int i = 0; i < 2; ++i) start_load(stage.of[i], q, corner(of.queries, at.col * 128 + 64 * i), landed);
       for (int key = steps.x; key >= steps.y; key -= kKeys) {
-        if (key > steps.y) fetch(keys, k, {key - kKeys, 0, layer});
-        fetch(values, v, {key, 0, layer});
+        if (key > steps.y) fetch(keys, k, corner(of.keys, key - kKeys));
+        fetch(values, v, corner(of.values, key));
       }
     }
   };
@@ -191,11 +94,7 @@ __device__ __forceinline__ void attend(const Map<64, 3>& q, const Map<kKeys, 3>&
           detail::hide_unseen(scores, seen, key);
           return softmax.weigh(scores, is_positive ? score.factor : 1);
         } else {
-          const decltype(score(0, 0)) of_row[] = {score(layer, min(query, size.queries - 1)),
-                                                  score(layer, min(query + 8, size.queries - 1))};
-#pragma unroll
-          for (int i = 0; i < scores.kCount; ++i)
-            scores.values[i] = of_row[scores.half(i)](min(key + scores.col(i), size.keys - 1), scores.values[i]);
+          detail::apply_score(scores, score, size, layer, query, key);
           detail::hide_unseen(scores, seen, key);
           return softmax.weigh(scores);
         }
@@ -205,7 +104,7 @@ __device__ __forceinline__ void attend(const Map<64, 3>& q, const Map<kKeys, 3>&
       wait_for_products(scores);
       keys.release();
       weigh(steps.x);
-      Bf16s<64, kKeys> weights = detail::rounded<kFormat>(scores);
+      Bf16s<64, kKeys> weights = rounded<kFormat>(scores);
       const Shared<kKeys, kWidth>* weighed = &values.acquire();
 
       for (int key = steps.x - kKeys; key >= steps.y; key -= kKeys) {
@@ -223,7 +122,7 @@ __device__ __forceinline__ void attend(const Map<64, 3>& q, const Map<kKeys, 3>&
         wait_for_products(sums);
         values.release();
         update_rows(sums, shrink, times);
-        weights = detail::rounded<kFormat>(scores);
+        weights = rounded<kFormat>(scores);
       }
       queries.release();
 

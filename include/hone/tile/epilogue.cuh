@@ -18,6 +18,8 @@ template <Format kOperands, Fastest kResults, class Left, class Right, class Fin
 struct Product {
   static constexpr Format kFormat = kOperands;
   static constexpr Fastest kFastest = kResults;
+  /// See `Reducing`.
+  static constexpr int kRun = 0;
 
   Left left;
   Right right;
@@ -94,6 +96,25 @@ __device__ __forceinline__ Skipping<Whole, Needed> skipping(Whole product, Neede
   return {product, needed_depth};
 }
 
+/// Which of a result's two indices, as `Product` names them.
+enum class Along { fast, slow };
+
+/// A product whose epilogue also gets runs of kLength neighbouring sums, to pool or reduce them:
+/// `reduce(layer, fast)(slow, sums)`, where the index that they lie along counts runs. kLength must divide its extent.
+template <class Whole, int kLength, Along kIndex, class Reduce>
+struct Reducing : Whole {
+  static_assert(kLength >= 2 && 16 % kLength == 0, "a run has 2, 4, 8 or 16 sums");
+  static constexpr int kRun = kLength;
+  static constexpr Along kAlong = kIndex;
+
+  Reduce reduce;
+};
+
+template <int kLength, Along kAlong, class Whole, class Reduce>
+__device__ __forceinline__ Reducing<Whole, kLength, kAlong, Reduce> reducing(Whole product, Reduce reduce) {
+  return {product, reduce};
+}
+
 /// A warp's shared memory for kTiles accumulators of kCols columns, which lie one above another.
 template <Fastest kFastest, int kTiles, int kCols>
 class Staging {
@@ -126,6 +147,7 @@ class Staging {
         [&](Window window, bool is_finite) {
           if (Product::kFormat == Format::split_f16 || (needs_finite && !__all_sync(~0u, is_finite)))
             repair(product, part, window);
+          if constexpr (Product::kRun > 0) hand_over_runs(product, part.number, window);
         });
   }
 
@@ -174,6 +196,32 @@ class Staging {
     for (; line < end; ++line) take(window.slow + line, values_[line][place()]);
   }
 
+  /// Neighbouring lanes take runs that lie side by side along `fast`.
+  template <class Product>
+  __device__ __forceinline__ void hand_over_runs(const Product& product, int layer, Window window) const {
+    constexpr bool kIsFast = Product::kAlong == Along::fast;
+    constexpr int kRun = Product::kRun, kWide = kIsFast ? kRun : 1, kHigh = kIsFast ? 1 : kRun;
+    constexpr int kAcross = kFast / kWide;
+    __syncwarp();
+    const int across = lane() % kAcross * kWide;
+    if (window.fast + across >= window.fast_end) return;
+    const auto take = product.reduce(layer, (window.fast + across) / kWide);
+    const int end = min(kSlow, window.slow_end - window.slow);
+#pragma unroll 2
+    for (int line = lane() / kAcross * kHigh; line < end; line += 32 / kAcross * kHigh) {
+      alignas(16) float sums[kRun];
+#pragma unroll
+      for (int i = 0; i < kRun; ++i) {
+        if constexpr (!kIsFast || kRun < 4) {
+          sums[i] = kIsFast ? values_[line][across + i] : values_[line + i][across];
+        } else if (i % 4 == 0) {
+          reinterpret_cast<float4&>(sums[i]) = reinterpret_cast<const float4&>(values_[line][across + i]);
+        }
+      }
+      take((window.slow + line) / kHigh, sums);
+    }
+  }
+
   template <class Sums>
   __device__ __forceinline__ void put(const Sums* sums, int first, float& zero_if_finite) {
 #pragma unroll
@@ -213,7 +261,7 @@ class Staging {
   }
 
   /// The padding keeps `put` free of bank conflicts.
-  alignas(8) float values_[kSlow][kFast + (kByRows ? 4 : 8)];
+  alignas(16) float values_[kSlow][kFast + (kByRows ? 4 : 8)];
 };
 
 }  // namespace hone::tile

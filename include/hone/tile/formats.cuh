@@ -4,6 +4,7 @@
 #define HONE_TILE_FORMATS_CUH
 
 #include <hone/mma.cuh>
+#include <hone/tile/registers.cuh>
 
 namespace hone::tile {
 
@@ -59,6 +60,15 @@ struct Panel {
     return high_word(rests);
   }
 };
+
+/// To bf16 or f16.
+template <Format kFormat, int kRows, int kCols>
+__device__ __forceinline__ Bf16s<kRows, kCols> rounded(const Floats<kRows, kCols>& tile) {
+  Bf16s<kRows, kCols> words;
+#pragma unroll
+  for (int i = 0; i < tile.kCount; i += 2) words.words[i / 2] = Panel<kFormat>::high_word(tile.values + i);
+  return words;
+}
 
 /// f16 has little range, so `split_f16` scales each row by a power of two that brings its largest number just below 2^15.
 struct alignas(8) RowRange {

@@ -4,19 +4,11 @@
 #ifndef HONE_TILE_IMPLICIT_GEMM_CUH
 #define HONE_TILE_IMPLICIT_GEMM_CUH
 
-#include <hone/tile/barrier.cuh>
 #include <hone/tile/epilogue.cuh>
-#include <hone/tile/warp_mma.cuh>
-#include <hone/tile/wgmma.cuh>
+#include <hone/tile/panel_ring.cuh>
 
 namespace hone::tile {
 namespace detail {
-
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-constexpr bool kHasWgmma = true;
-#else
-constexpr bool kHasWgmma = false;
-#endif
 
 template <class Column>
 constexpr bool kIsPlain = false;
@@ -93,50 +85,6 @@ class Gathered {
   float numbers_[kTiles][kWords][Panel::kPerWord];
 };
 
-/// The shared memory through which the packed operand passes. Hopper fills it by bulk copies, and Ampere by `cp.async`.
-template <int kThreads, int kCols>
-class PanelRing {
- public:
-  static constexpr int kStages = 3;
-  using Stage = Shared<kCols, kPanelCols>;
-
-  __device__ __forceinline__ PanelRing(Stage* stages, Barrier* landed) : stages_(stages), landed_(landed) {
-    if constexpr (kHasWgmma) {
-      if (threadIdx.x == 0) {
-        for (int i = 0; i < kStages; ++i) landed[i].init(1);
-      }
-    }
-  }
-
-  /// Of the block's `turn`th panel, which has so many rows, or none after the last. No warp may still read the stage.
-  __device__ __forceinline__ void fetch(int turn, const uint4* from, int rows) {
-    Stage& stage = stages_[turn % kStages];
-    if constexpr (kHasWgmma) {
-      if (threadIdx.x == 0 && rows > 0)
-        start_bulk_load(stage.address(), from, rows * kPanelRowBytes, landed_[turn % kStages]);
-    } else {
-#pragma unroll
-      for (int first = 0; first < 8 * kCols; first += kThreads) {
-        if (const int piece = first + threadIdx.x; piece < 8 * rows)
-          hone::start_copy(reinterpret_cast<Pack<unsigned>*>(stage.bytes) + piece, &from[piece].x);
-      }
-      close_batch();
-    }
-  }
-
-  /// For the whole block, when one more panel has been asked for. Afterwards no warp reads the one before.
-  __device__ __forceinline__ const Stage& await(int turn) {
-    if constexpr (!kHasWgmma) wait_for_batches<kStages - 2>();
-    __syncthreads();
-    if constexpr (kHasWgmma) landed_[turn % kStages].wait(turn / kStages % 2);
-    return stages_[turn % kStages];
-  }
-
- private:
-  Stage* const stages_;
-  Barrier* const landed_;
-};
-
 }  // namespace detail
 
 /// The second of `__launch_bounds__`: so many blocks leave each thread the registers that it needs.
@@ -192,12 +140,8 @@ __device__ __forceinline__ void multiply_gathered(const void* panels, const Prod
     Floats<16, kCols> own[kTiles];
     auto& into = Panel::kIsSplit ? own : sums;
 #pragma unroll
-    for (int tile = 0; tile < kTiles; ++tile) {
-      if constexpr (detail::kHasWgmma)
-        start_panel<Product::kFormat>(into[tile], fragments[tile], stage, !Panel::kIsSplit);
-      if constexpr (!detail::kHasWgmma)
-        add_panel_of_warp<Product::kFormat>(into[tile], fragments[tile], stage, !Panel::kIsSplit);
-    }
+    for (int tile = 0; tile < kTiles; ++tile)
+      detail::start_panel_of_warp<Product::kFormat>(into[tile], fragments[tile], stage, !Panel::kIsSplit);
     if constexpr (detail::kHasWgmma) wait_for_products(into[0], into[kTiles - 1]);
       // The tensor cores truncate their sums, which a split format cannot afford for long.
 #pragma unroll

@@ -155,9 +155,16 @@ __device__ __forceinline__ void pack(void* panels, const From& from, void* range
       const auto piece = [&](auto word) {
         return uint4{word(at), word(at + kEach), word(at + 2 * kEach), word(at + 3 * kEach)};
       };
-      pieces[first + i ^ swizzle] = piece([](const float* numbers) { return Panel::high_word(numbers); });
+      // An infinity is all low part, so that it meets only the other number's high part, which has that number's sign.
+      const auto is_low = [](const float* numbers) {
+        return kFormat == Format::split_tf32 && !(fabsf(__uint_as_float(Panel::high_word(numbers))) < INFINITY);
+      };
+      pieces[first + i ^ swizzle] =
+          piece([&](const float* numbers) { return is_low(numbers) ? 0 : Panel::high_word(numbers); });
       if constexpr (Panel::kIsSplit)
-        pieces[4 + first + i ^ swizzle] = piece([](const float* numbers) { return Panel::low_word(numbers); });
+        pieces[4 + first + i ^ swizzle] = piece([&](const float* numbers) {
+          return is_low(numbers) ? Panel::high_word(numbers) : Panel::low_word(numbers);
+        });
     }
   });
 }

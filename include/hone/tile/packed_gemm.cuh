@@ -41,6 +41,47 @@ __device__ __forceinline__ void sum_panels(Floats<64, kCols>& sums, Consumer& in
   }
 }
 
+/// A block's tiles of 128 x kCols, and the loads for them.
+template <int kCols, int kBlocks, int kBandRows, class Product>
+class PackedTiles {
+ public:
+  __device__ __forceinline__ explicit PackedTiles(const Product& product)
+      : product_(product), down_(cdiv(product.left.rows, 128 * kBlocks) * kBlocks) {}
+
+  __device__ __forceinline__ Schedule<kBandRows, kBlocks> all() const {
+    return {product_.part_count() * down_, cdiv(product_.right.rows, kCols)};
+  }
+
+  __device__ __forceinline__ int top_of(Place tile) const { return tile.row % down_ * 128; }
+
+  /// The blocks of a cluster share their loads, and so must sum the same panels.
+  __device__ __forceinline__ typename Product::Part part_of(Place tile) const {
+    const int top = tile.row % down_ / kBlocks * kBlocks * 128, col = tile.col * kCols;
+    return product_.part(tile.row / down_, {top, top + 128 * kBlocks - 1, col, col + kCols - 1});
+  }
+
+  template <class Inputs>
+  __device__ __forceinline__ void load(Inputs& pipeline, const Map<128, 3>& left,
+                                       const Map<kCols / kBlocks, 3>& right) const {
+    auto inputs = pipeline.producer();
+    constexpr int kShare = kCols / kBlocks;
+    const int rank = rank_in_cluster<kBlocks>();
+    for (const Place tile : all()) {
+      const auto part = part_of(tile);
+      for (int panel = part.begin; panel < part.end; ++panel) {
+        const auto [stage, landed] = inputs.acquire();
+        start_load(stage.left, left, {top_of(tile), panel * kPanelCols, part.layer}, landed);
+        start_load<kBlocks>(stage.right.template band<kShare>(rank), right,
+                            {tile.col * kCols + rank * kShare, panel * kPanelCols, part.layer}, landed);
+      }
+    }
+  }
+
+ private:
+  const Product& product_;
+  const int down_;
+};
+
 }  // namespace detail
 
 /// The body of a persistent kernel with `__launch_bounds__(384, 1)`, clusters of kBlocks and 227 KB of shared memory.
@@ -56,40 +97,19 @@ __device__ __forceinline__ void multiply_packed(const Map<128, 3>& left, const M
   Storage& shared = shared_storage<Storage>();
   if (threadIdx.x == 0) shared.inputs.init(2);
   sync_cluster<kBlocks>();
-  const int down = cdiv(product.left.rows, 128 * kBlocks) * kBlocks;
-  const Schedule<kBandRows, kBlocks> tiles(product.part_count() * down, cdiv(product.right.rows, kCols));
-  // The blocks of a cluster share their loads, and so must sum the same panels.
-  const auto part_of = [&](Place tile) {
-    const int top = tile.row % down / kBlocks * kBlocks * 128, col = tile.col * kCols;
-    return product.part(tile.row / down, {top, top + 128 * kBlocks - 1, col, col + kCols - 1});
-  };
-
-  const auto produce = [&] {
-    auto inputs = shared.inputs.producer();
-    constexpr int kShare = kCols / kBlocks;
-    const int rank = rank_in_cluster<kBlocks>();
-    for (const Place tile : tiles) {
-      const auto part = part_of(tile);
-      for (int panel = part.begin; panel < part.end; ++panel) {
-        const auto [stage, landed] = inputs.acquire();
-        start_load(stage.left, left, {tile.row % down * 128, panel * kPanelCols, part.layer}, landed);
-        start_load<kBlocks>(stage.right.template band<kShare>(rank), right,
-                            {tile.col * kCols + rank * kShare, panel * kPanelCols, part.layer}, landed);
-      }
-    }
-  };
+  const detail::PackedTiles<kCols, kBlocks, kBandRows, Product> tiles(product);
 
   const auto consume = [&](int consumer) {
     auto inputs = shared.inputs.consumer();
-    for (const Place tile : tiles) {
-      const auto part = part_of(tile);
+    for (const Place tile : tiles.all()) {
+      const auto part = tiles.part_of(tile);
       Floats<64, kCols> sums = {};
       detail::sum_panels<Product::kFormat>(sums, inputs, consumer, part.end - part.begin);
-      shared.staging[warp()].finish(&sums, product, part, tile.row % down * 128 + 16 * warp(), tile.col * kCols);
+      shared.staging[warp()].finish(&sums, product, part, tiles.top_of(tile) + 16 * warp(), tile.col * kCols);
     }
   };
 
-  split_roles<2>(produce, consume);
+  split_roles<2>([&] { tiles.load(shared.inputs, left, right); }, consume);
 }
 
 }  // namespace hone::tile
