@@ -1,16 +1,16 @@
 #!/usr/bin/env python3
 """Times stock models with random weights: eager, under torch.compile and under hone.compile. It needs transformers.
 
-The three take turns, by the wall clock. Each keeps its cache of keys and values, since without one transformers gives
-attention a dense mask under a compiler alone.
+The sides take turns, by the wall clock. Under a compiler, transformers gives attention a dense mask where in eager mode
+it sets `is_causal`. Unless `--stock-masks` is given, all sides get the flag.
 """
 
 import argparse
 import copy
-import functools
 import statistics
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -21,9 +21,11 @@ import hone
 from hone.pytorch.stopwatch import times_us
 
 HEADS = {"num_attention_heads": 32, "num_key_value_heads": 8}
+LLAMA = {"hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 16, "vocab_size": 128256, **HEADS}
+QWEN = {"hidden_size": 1024, "intermediate_size": 3072, "num_hidden_layers": 28, "num_attention_heads": 16}
 CONFIGS: dict[str, dict[str, int]] = {
-    "llama": {"hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 16, "vocab_size": 128256, **HEADS},
-    "qwen3": {"hidden_size": 1024, "intermediate_size": 3072, "num_hidden_layers": 28, **HEADS},
+    "llama": {**LLAMA, "tie_word_embeddings": True},
+    "qwen3": {**QWEN, "num_key_value_heads": 8, "tie_word_embeddings": True},
     "gemma2": {},
     "mixtral": {"hidden_size": 1024, "intermediate_size": 2048, "num_hidden_layers": 8, **HEADS},
     "gpt2": {},
@@ -31,70 +33,171 @@ CONFIGS: dict[str, dict[str, int]] = {
     "vit": {},
     "resnet": {},
 }
+TAKES_IMAGES = ("vit", "resnet")
+TRAINING_STEPS = 20
+PROMPT, CACHED = 128, 512
 
 
-def model_with_inputs(name: str, options: argparse.Namespace) -> tuple[nn.Module, Tensor]:
-    """Without its last projection."""
+@dataclass
+class Side:
+    name: str
+    model: Callable[..., Any]
+    step: Callable[[], Tensor]
+    first_s: float = 0
+
+    def start(self) -> Tensor:
+        """The first call's result."""
+        started = time.perf_counter()
+        result = self.step().float()
+        self.first_s = time.perf_counter() - started
+        return result
+
+
+def model_of(name: str, options: argparse.Namespace) -> nn.Module:
     layers = {"num_hidden_layers": options.layers} if options.layers and name != "resnet" else {}
     config = transformers.AutoConfig.for_model(name, **{**CONFIGS[name], **layers})
-    dtype = getattr(torch, options.dtype)
+    if name != "resnet" and not options.stock_masks and options.job != "decode":
+        # An implementation without a function for masks gets none.
+        transformers.AttentionInterface.register("unmasked", transformers.AttentionInterface()["sdpa"])
+        config._attn_implementation = "unmasked"
+    kind = transformers.AutoModel if name in ("bert", *TAKES_IMAGES) else transformers.AutoModelForCausalLM
+    torch.manual_seed(0)
     with torch.device(options.device):
-        model = transformers.AutoModel.from_config(config, dtype=dtype).train(options.train)
-        if name in ("vit", "resnet"):
-            return model, torch.randn(options.batch, 3, 224, 224, dtype=dtype)
-        length = min(options.length, config.max_position_embeddings)
-        return model, torch.randint(config.vocab_size, (options.batch, length))
+        return kind.from_config(config, dtype=getattr(torch, options.dtype)).train(options.job == "train")
 
 
-def one_pass(model: Callable[..., Any], inputs: Tensor) -> Tensor:
-    states: Tensor = model(inputs).last_hidden_state
-    if states.requires_grad:
-        states.backward(states.detach())
-    return states.detach()
+def inputs_of(model: nn.Module, options: argparse.Namespace) -> Tensor:
+    """A model with a shorter context, or one of images, gets a larger batch of about as many tokens."""
+    config, tokens = model.config, options.batch * options.length
+    if config.model_type in TAKES_IMAGES:
+        images = tokens // 128 if options.batch > 1 else 1
+        return torch.randn(images, 3, 224, 224, dtype=model.dtype, device=model.device)
+    length = min(options.length, config.max_position_embeddings)
+    return torch.randint(config.vocab_size, (tokens // length if options.batch > 1 else 1, length), device=model.device)
 
 
-def row_of(name: str, options: argparse.Namespace) -> tuple[float, str]:
+def compilers(options: argparse.Namespace) -> dict[str, Callable[[nn.Module], Any]]:
+    mode = "reduce-overhead" if options.job == "decode" else None
+    return {
+        "eager": lambda model: model,
+        "torch.compile": lambda model: torch.compile(model, mode=mode),
+        "hone.compile": lambda model: hone.compile(model, budget=options.budget),
+    }
+
+
+def forward_sides(model: nn.Module, options: argparse.Namespace) -> tuple[list[Side], Tensor]:
+    """With the first sequence's or image's results in f32."""
+    inputs = inputs_of(model, options)
+    truth = copy.deepcopy(model).float()(inputs[:1].float() if inputs.is_floating_point() else inputs[:1])[0]
+
+    def side(name: str, rival: Callable[..., Any]) -> Side:
+        return Side(name, rival, lambda: rival(inputs)[0][:1])
+
+    return [side(name, compile_(model)) for name, compile_ in compilers(options).items()], truth
+
+
+def decoding_sides(model: nn.Module, options: argparse.Namespace) -> tuple[list[Side], Tensor]:
+    """A step takes one token, and chooses the next. Each side has a static cache of its own."""
+    prompt = torch.randint(model.config.vocab_size, (1, PROMPT + 1), device=model.device)
+
+    def side(name: str, rival: Callable[..., Any]) -> Side:
+        cache, token, steps = transformers.StaticCache(model.config, max_cache_len=CACHED), prompt[:, -1:].clone(), 0
+        model(prompt[:, :-1], past_key_values=cache)
+
+        def step() -> Tensor:
+            nonlocal steps
+            if (steps := steps + 1) % (CACHED - PROMPT) == 0:
+                cache.reset()
+            logits: Tensor = rival(token, past_key_values=cache).logits[:, -1]
+            token.copy_(logits.argmax(-1, keepdim=True))
+            return logits
+
+        return Side(name, rival, step)
+
+    truth = copy.deepcopy(model).float()(prompt).logits[:, -1]
+    return [side(name, compile_(model)) for name, compile_ in compilers(options).items()], truth
+
+
+def training_sides(model: nn.Module, options: argparse.Namespace) -> list[Side]:
+    """A step has the loss, the gradients and AdamW. Each side trains a copy."""
+    tokens = inputs_of(model, options)
+
+    def side(name: str, prepare: Callable[[nn.Module], Any]) -> Side:
+        own = copy.deepcopy(model)
+        rival, optimizer = prepare(own), torch.optim.AdamW(own.parameters(), 1e-4, fused=True)
+
+        def step() -> Tensor:
+            loss: Tensor = rival(tokens, labels=tokens, use_cache=False).loss
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            return loss.detach()
+
+        return Side(name, rival, step)
+
+    def with_liger(own: nn.Module) -> nn.Module:
+        from liger_kernel.transformers import _apply_liger_kernel_to_instance
+
+        # Its rotary embedding would replace the other sides' too.
+        _apply_liger_kernel_to_instance(own, rope=False)
+        return own
+
+    ways = compilers(options) | ({"Liger": with_liger} if options.liger else {})
+    return [side(name, prepare) for name, prepare in ways.items()]
+
+
+def losses_and_memory(side: Side, device: torch.device) -> str:
+    first = side.start()
+    held = torch.accelerator.memory_allocated() if device.type != "cpu" else 0
+    if held:
+        torch.accelerator.reset_peak_memory_stats()
+    losses = [first, *(side.step() for _ in range(TRAINING_STEPS - 1))]
+    peak = f", {(torch.accelerator.max_memory_allocated() - held) / 1e9:.1f} GB for a step" if held else ""
+    return f"losses {' '.join(f'{float(loss):.3f}' for loss in losses)}{peak}"
+
+
+def measure(name: str, options: argparse.Namespace) -> float:
+    """Prints a line for each side, and returns the ratio to the faster of eager and torch.compile."""
     torch.compiler.reset()
-    model, inputs = model_with_inputs(name, options)
-    truth = one_pass(copy.deepcopy(model).float(), inputs.float() if inputs.is_floating_point() else inputs)
-    rivals = [model, torch.compile(model), hone.compile(model, budget=options.budget)]
-    passes = [functools.partial(one_pass, rival, inputs) for rival in rivals]
-    errors, first_s = [], 0.0
-    for run in passes:
-        started = time.perf_counter()
-        errors.append(float((run().float() - truth).norm() / truth.norm()))
-        first_s = time.perf_counter() - started
-    medians_us = list(map(statistics.median, times_us(passes, torch.device(options.device), options.rounds, 1e5)))
-    ratio, regions = min(medians_us[:2]) / medians_us[2], hone.report(rivals[2]).regions
-    cells = [name, *(f"{us / 1e3:,.1f}" for us in medians_us), f"{ratio:.2f}x", f"{errors[0]:.1e}", f"{errors[2]:.1e}"]
-    kept = f"{sum(region.kept for region in regions)} of {sum(region.after_us is not None for region in regions)}"
-    return ratio, f"| {' | '.join([*cells, kept, f'{first_s:.0f}'])} |"
+    model, device = model_of(name, options), torch.device(options.device)
+    if options.job == "train":
+        sides = training_sides(model, options)
+        notes = [losses_and_memory(side, device) for side in sides]
+    else:
+        sides, truth = (decoding_sides if options.job == "decode" else forward_sides)(model, options)
+        notes = [f"error {float((side.start() - truth).norm() / truth.norm()):.1e}" for side in sides]
+    medians_us = medians_of(sides, device, options.rounds)
+    for side, time_us, note in zip(sides, medians_us, notes, strict=True):
+        print(f"{name} {side.name}: {time_us / 1e3:,.3f} ms, first call {side.first_s:.0f} s, {note}")
+    ratio, weights = min(medians_us[:2]) / medians_us[2], sum(weight.nbytes for weight in model.parameters())
+    rate = f", weights at {weights / medians_us[2] / 1e3:,.0f} GB/s" if options.job == "decode" else ""
+    print(f"{name}: {ratio:.2f}x{rate}\n{hone.report(sides[2].model)}", flush=True)
+    return ratio
+
+
+def medians_of(sides: list[Side], device: torch.device, rounds: int) -> list[float]:
+    """After the calls that it takes until a CUDA graph is replayed."""
+    for side in sides * 5:
+        side.step()
+    return list(map(statistics.median, times_us([side.step for side in sides], device, rounds, 5e4)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=list(CONFIGS), help=f"of {', '.join(CONFIGS)}; by default all")
+    parser.add_argument("--job", choices=("forward", "decode", "train"), default="forward")
     parser.add_argument("--device", default="cuda:0")
     parser.add_argument("--dtype", default="bfloat16")
     parser.add_argument("--batch", type=int, default=8)
     parser.add_argument("--length", type=int, default=2048)
     parser.add_argument("--layers", type=int, help="in place of each model's own number")
-    parser.add_argument("--train", action="store_true", help="time the backward pass too")
+    parser.add_argument("--stock-masks", action="store_true", help="leave the masks to transformers")
+    parser.add_argument("--liger", action="store_true", help="train with liger-kernel too")
     parser.add_argument("--budget", type=float, default=180)
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
-    torch.manual_seed(0)
-    torch.set_grad_enabled(options.train)
-    print(
-        "| Model | Eager, ms | torch.compile | hone.compile | Ratio | Eager's error | hone's | Kept | First call, s |"
-    )
-    print("| --- |" + " ---: |" * 8)
-    ratios = []
-    for name in options.models:
-        ratio, row = row_of(name, options)
-        ratios.append(ratio)
-        print(row, flush=True)
-    print(f"| Geometric mean | | | | {statistics.geometric_mean(ratios):.2f}x | | | | |")
+    torch.set_grad_enabled(options.job == "train")
+    print(f"Geometric mean: {statistics.geometric_mean(measure(name, options) for name in options.models):.2f}x")
 
 
 if __name__ == "__main__":

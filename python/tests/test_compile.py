@@ -1,16 +1,21 @@
 """`hone.compile`, with real searches and Inductor. The times of its races are made up."""
 
+import copy
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
 from torch import nn
+from torch._inductor.select_algorithm import extern_kernels
 from torch.testing import assert_close
 
 import hone
-from hone.pytorch.compiler import backend, decisions, race, search
+from hone.pytorch.compiler import backend, decisions, products, race, regions, search, tuner
+from hone.pytorch.compiler.cuda_graph import Replay
 from hone.pytorch.compiler.decisions import Decision
+from hone.pytorch.compiler.masks import simplify_masks
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -56,6 +61,9 @@ def assert_trains_alike(compiled, model, rows):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 def test_a_model_is_tuned_once_for_both_passes_and_travels_as_a_bundle(device, monkeypatch, capsys):
     monkeypatch.setattr(race, "times_us", lambda *_: [[30.0], [20.0]])
+    monkeypatch.setattr(race, "_costs_on_gpu", lambda *_: [race.Cost(30, 9), race.Cost(20, 9)])
+    monkeypatch.setattr(products, "DEVICES", ())
+    monkeypatch.setitem(regions.LEAST_BYTES, "cuda", 1 << 16)
     monkeypatch.setattr(search, "_LONGEST_SEARCH_S", 0.1)
     model, random_state = Gated().to(device), torch.get_rng_state()
     compiled = hone.compile(model, budget=1000)
@@ -65,14 +73,19 @@ def test_a_model_is_tuned_once_for_both_passes_and_travels_as_a_bundle(device, m
     report = hone.report(compiled)
     assert [(region.name.endswith("backward"), region.reason) for region in report] == [(False, ""), (True, "")]
     assert (report.before_us, report.after_us) == (60, 40) and "kept, 1.50x" in capsys.readouterr().err
-    with torch.profiler.profile() as profile:
-        assert_trains_alike(compiled, model, 50)
-    assert {f"hone::region_{region.key}" for region in report} <= {event.name for event in profile.events()}
+    assert [timed.graph for timed in report.calls] == []
+    launches = [mock.Mock(wraps=getattr(extern_kernels, f"hone_region_{one.key}")) for one in report]
+    with mock.patch.multiple(
+        extern_kernels, **{f"hone_region_{r.key}": m for r, m in zip(report, launches, strict=True)}
+    ):
+        assert_trains_alike(compiled, model, 77)
+    assert [launch.call_count for launch in launches] == [1, 1]
+    assert [timed.graph for timed in hone.report(compiled).calls] == ["the graph", "the backward graph"]
 
     hone.save(compiled, bundle := Path("gated.hone").absolute())
     Path("elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
-    monkeypatch.setattr(backend, "decide", None)
+    monkeypatch.setattr(tuner, "decide", None)
     monkeypatch.setattr("hone.pytorch.native._compiler", None)
     torch.compiler.reset()
     hone.load(bundle)
@@ -109,6 +122,77 @@ def test_generate_goes_through_the_compiled_model(without_inductor):
     model, x = Talker(), torch.randn(2, 8)
     assert_close(hone.compile(model).generate(x), model(x))
     assert len(without_inductor) == 1 and "forward" not in vars(model)
+
+
+def causal(n):
+    return torch.arange(n)[None] <= torch.arange(n)[:, None]
+
+
+def changed_in_place(n):
+    mask = causal(n)
+    mask[1:][0, 0] = False
+    return mask
+
+
+@pytest.mark.parametrize(
+    ("mask_of", "is_causal"),
+    [
+        (causal, True),
+        (lambda n: (torch.arange(n) >= 0).expand(2, 1, n, n), False),
+        (lambda n: causal(n).t(), None),
+        (lambda n: causal(n).float(), None),
+        (lambda n: causal(n) | (torch.rand(n, n) > 1), None),
+        (changed_in_place, None),
+    ],
+)
+def test_only_a_mask_that_is_surely_causal_or_hides_nothing_is_dropped(mask_of, is_causal):
+    def attend(x):
+        return nn.functional.scaled_dot_product_attention(x, x, x, mask_of(6), scale=0.3)
+
+    def simplified(graph, _):
+        simplify_masks(graph)
+        calls.extend(node.kwargs for node in graph.graph.nodes if "scaled_dot" in node.name)
+        return graph
+
+    x, calls = torch.randn(2, 3, 6, 4), []
+    assert_close(torch.compile(attend, backend=simplified, fullgraph=True)(x), attend(x))
+    assert [call.get("is_causal") for call in calls] == [is_causal]
+
+
+class Counter(nn.Module):
+    """Many small launches, a buffer that changes, and outputs that share their memory."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(16, 16) for _ in range(12))
+        self.register_buffer("total", torch.zeros(16))
+
+    def forward(self, x, seen):
+        for layer in self.layers:
+            x = layer(x).tanh() + x
+        self.total += x.sum(0)
+        seen += 1
+        return x, x[1:].t(), self.total + seen
+
+
+@needs_gpu
+@torch.no_grad()
+def test_a_replay_as_a_cuda_graph_does_not_show():
+    model = Counter().cuda()
+    twin, compiled = copy.deepcopy(model), hone.compile(model, quiet=True)
+    inputs = [torch.randn(4, 16, device="cuda") for _ in range(16)]
+    counts = [torch.zeros(2, 16, device="cuda").unbind() for _ in range(2)]
+    replays = mock.patch.object(Replay, "__call__", autospec=True, side_effect=Replay.__call__)
+    with replays as replay:
+        results = [
+            [run(x, seen[i // 8]) for i, x in enumerate(inputs)]
+            for run, seen in zip((compiled, twin), counts, strict=True)
+        ]
+    assert_close(*results, rtol=1e-3, atol=1e-3)
+    assert_close(*counts)
+    whole, part, _ = results[0][-1]
+    assert part.data_ptr() == whole[1:].data_ptr()
+    assert replay.call_count >= 4 and "most of it for launches" in str(hone.report(compiled))
 
 
 def test_mistakes_are_explained():

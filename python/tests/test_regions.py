@@ -5,7 +5,7 @@ import random
 
 import pytest
 import torch
-from models import Block, block_with_inputs
+from models import Block, FeedForward, Norm, block_with_inputs
 from torch import nn
 from torch._functorch._aot_autograd.utils import make_boxed_func
 from torch._inductor.compile_fx import compile_fx
@@ -13,21 +13,26 @@ from torch._inductor.pattern_matcher import stable_topological_sort
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
-from hone.pytorch.compiler import kernels, regions
+from hone.pytorch.compiler import kernels, products, regions
 from hone.pytorch.compiler.program import program_of
 from hone.pytorch.tracing import run_of
 
 
 @pytest.fixture(autouse=True)
 def small_regions_count(monkeypatch):
-    monkeypatch.setattr(regions, "LEAST_BYTES", 0)
+    monkeypatch.setitem(regions.LEAST_BYTES, "cpu", 0)
+    monkeypatch.setattr(products, "DEVICES", ("cpu",))
     torch.compiler.reset()
 
 
-def replace_regions(module):
+def around_products(graph):
+    return products.product_regions_of(graph, has_channels_last=True)
+
+
+def replace_regions(module, cut=regions.regions_of):
     """Returns the regions, each with its program or None."""
     found = []
-    for region in regions.regions_of(module.graph):
+    for region in cut(module.graph):
         program, sizes = (None, []) if region.obstacle else program_of(region)
         found.append((region, program))
         if program:
@@ -44,9 +49,9 @@ def replace_regions(module):
     return found
 
 
-def with_regions_replaced(model, found, **flags):
+def with_regions_replaced(model, found, cut=regions.regions_of, **flags):
     def inner(module, inputs, **_):
-        found.append(replace_regions(module))
+        found.append(replace_regions(module, cut))
         return make_boxed_func(module.forward)
 
     @torch._functorch.config.patch(enable_autograd_cache=False)
@@ -84,7 +89,8 @@ def test_layers_share_their_regions_forward_and_backward_at_any_size():
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_random_graph_keeps_its_results_and_their_strides(seed):
+def test_a_random_graph_keeps_its_results_and_their_strides(seed, monkeypatch):
+    monkeypatch.setattr(products, "_is_wanted", lambda _: True)
     operations = [
         *(torch.add, torch.mul, torch.maximum, torch.mm, lambda a, b: torch.where(a > b, a, 0.5)),
         *(lambda a, _: a.t(), lambda a, _: a.tanh(), lambda a, b: (a @ b).sin(), lambda a, _: a.cumsum(0)),
@@ -102,6 +108,7 @@ def test_a_random_graph_keeps_its_results_and_their_strides(seed):
     inputs = [memory[0, :, :4].contiguous(), memory[1, :, :4].contiguous().t(), memory[2, :, ::2]]
     module = make_fx(function, tracing_mode="fake")(*inputs)
     module.graph.eliminate_dead_code()
+    replace_regions(module, around_products)
     assert any(program for _, program in replace_regions(module))
     assert_close(module(*inputs), function(*inputs), check_stride=True)
 
@@ -127,3 +134,55 @@ def test_no_region_takes_whole_numbers():
     with_regions_replaced(function, found)(torch.randn(64, 64), torch.ones(64, dtype=torch.int64))
     [(_, program)] = found[0]
     assert [one.dtype for one in program.inputs] == [torch.float32] * 2
+
+
+class Decoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norms, self.mix = nn.ModuleList([Norm(16), Norm(16)]), nn.Linear(16, 16, bias=False)
+        self.feed = FeedForward(16, nn.SiLU())
+
+    def forward(self, x):
+        x = x + self.mix(self.norms[0](x))
+        return x + self.feed(self.norms[1](x))
+
+
+def grouped_attention(x):
+    keys = x[:, ::2, None].expand(2, 2, 2, 8, 16).reshape(2, 4, 8, 16)
+    distance = torch.arange(8)[:, None] - torch.arange(8)
+    return nn.functional.scaled_dot_product_attention(x, keys, keys, (distance >= 0) & (distance < 3))
+
+
+def capped_attention(x):
+    return torch.tanh(x @ x.transpose(-1, -2)).softmax(-1) @ x
+
+
+@pytest.mark.parametrize(
+    ("make", "shape", "operators"),
+    [
+        (Decoder, (1, 16), ["mm pow mean add", "addmm pow mean add", "addmm add"]),
+        (Decoder, (5, 16), ["addmm silu mul", "addmm add"]),
+        (
+            lambda: nn.Sequential(nn.Conv2d(3, 8, 1), nn.BatchNorm2d(8), nn.ReLU()),
+            (2, 3, 5, 4),
+            ["convolution batch_norm relu"],
+        ),
+        (lambda: grouped_attention, (2, 4, 8, 16), ["attention clone"]),
+        (lambda: capped_attention, (2, 4, 8, 16), ["bmm tanh softmax"]),
+    ],
+)
+@torch.no_grad()
+def test_a_product_takes_its_neighbours_into_its_region(make, shape, operators):
+    model, x, found = make(), torch.randn(shape, dtype=torch.bfloat16), []
+    model = model.bfloat16().eval() if isinstance(model, nn.Module) else model
+    assert_close(with_regions_replaced(model, found, around_products)(x), model(x), rtol=0.05, atol=0.05)
+    assert [region.name.rpartition(": ")[2] for region, _ in found[0]] == operators
+    assert all("sum(" in program.task_files("")["formula.txt"] for _, program in found[0])
+
+
+def test_a_product_in_f32_keeps_its_precision_between_narrow_tensors():
+    found = []
+    function = lambda x: (x.float() @ x.float()).sin().bfloat16()  # noqa: E731
+    with_regions_replaced(function, found, around_products)(torch.randn(8, 8, dtype=torch.bfloat16))
+    [(_, program)] = found[0]
+    assert [one.dtype for one in program.outputs] == [torch.bfloat16] and program.precision == ""

@@ -63,18 +63,25 @@ Json plan_json(const LaunchPlan& plan) {
   return json;
 }
 
-/// An operand is a buffer's name, null, or an expression.
-Json launch_json(const LaunchPlan::Call& step) {
+/// A buffer's name, null, a tensor map, or an expression.
+Json operand_json(const LaunchPlan::Operand& operand) {
   using Kind = LaunchPlan::Operand::Kind;
+  if (const std::optional<TensorMap>& map = operand.map) {
+    return {{"map", map->tensor.name},
+            {"type", to_string(map->tensor.type)},
+            {"extents", json_list(map->extents, expression_json)},
+            {"tile", json_list(map->tile, expression_json)}};
+  }
+  return operand.kind == Kind::buffer ? Json(operand.name())
+         : operand.kind == Kind::null ? Json()
+                                      : expression_json(operand.value);
+}
+
+Json launch_json(const LaunchPlan::Call& step) {
   std::vector<Expression> sizes = step.grid;
   append(sizes, step.block);
   sizes.push_back(step.shared_bytes);
-  return {{"sizes", json_list(sizes, expression_json)},
-          {"operands", json_list(step.operands, [](const LaunchPlan::Operand& operand) {
-             return operand.kind == Kind::buffer ? Json(operand.name())
-                    : operand.kind == Kind::null ? Json()
-                                                 : expression_json(operand.value);
-           })}};
+  return {{"sizes", json_list(sizes, expression_json)}, {"operands", json_list(step.operands, operand_json)}};
 }
 
 Json cuda_variant_json(const Manifest& manifest, const Manifest::Entry& variant) {
@@ -120,7 +127,8 @@ std::string describe_functions(const LaunchPlan& plan, const Binary& binary) {
     const Symbol& symbol = binary.symbols.at(i);
     Strings types;
     for (std::size_t j = 0; j < symbol.parameters.size(); ++j) {
-      const std::optional<Type> type = type_passed(plan.steps[i].operands.at(j), symbol.parameters[j]);
+      const LaunchPlan::Operand& operand = plan.steps[i].operands.at(j);
+      const std::optional<Type> type = operand.map ? std::nullopt : type_passed(operand, symbol.parameters[j]);
       types.push_back(type ? to_string(*type) : "pointer");
     }
     functions.push_back(symbol.is_function ? Json{{"name", symbol.name}, {"parameters", types}} : Json());

@@ -72,7 +72,7 @@ Manifest::Entry read_variant(const Json& entry, const TaskInterface& task, const
 bool has_plain_launches(const Variant& variant) {
   using Kind = LaunchPlan::Operand::Kind;
   const auto is_plain = [](const LaunchPlan::Operand& operand) {
-    return !operand.offset && !contains(std::array{Kind::tensor_map, Kind::structure, Kind::stream}, operand.kind);
+    return !operand.offset && !contains(std::array{Kind::structure, Kind::stream}, operand.kind);
   };
   const Kernel& kernel = *variant.kernel;
   return kernel.language == Language::cuda && kernel.flags.include_folders.empty() &&

@@ -1,7 +1,6 @@
 """An exported CUDA kernel in the launch form, built as the judge built it, and launched through the driver."""
 
 import ctypes
-import functools
 import json
 import math
 import tempfile
@@ -14,47 +13,28 @@ from torch import Tensor
 
 from .. import engine
 from ..engine import Json
-from ..errors import MachineFault, NotChecked
+from ..errors import NotChecked
 from ..export import Export
 from ..expression import read_expression
 from ..interface import Interface, read_argument
+from .driver import check, context_of, driver
 from .memory import allocate, dtype_of
 from .native import Launch, as_passed, c_type
+from .tensor_map import encoder
 from .variants import Scope, Variant
 
 _MAX_DYNAMIC_SHARED_BYTES = 8
 
 
-@functools.cache
-def _driver() -> ctypes.CDLL:
-    return ctypes.CDLL("libcuda.so.1")
-
-
-def _check(result: int) -> None:
-    if result != 0:
-        message = ctypes.c_char_p()
-        _driver().cuGetErrorString(result, ctypes.byref(message))
-        raise MachineFault(f"CUDA refuses an exported kernel: {(message.value or b'').decode()} ({result})")
-
-
-@functools.cache
-def _context(gpu: int) -> ctypes.c_void_p:
-    """PyTorch's own. A thread of its backward pass may not have it yet."""
-    device, context = ctypes.c_int(), ctypes.c_void_p()
-    _check(_driver().cuDeviceGet(ctypes.byref(device), gpu))
-    _check(_driver().cuDevicePrimaryCtxRetain(ctypes.byref(context), device))
-    return context
-
-
 class _Function:
     def __init__(self, module: ctypes.c_void_p, record: Json) -> None:
         self.handle, self.parameter_types, self._shared_bytes = ctypes.c_void_p(), record["parameters"], 0
-        _check(_driver().cuModuleGetFunction(ctypes.byref(self.handle), module, record["name"].encode()))
+        check(driver().cuModuleGetFunction(ctypes.byref(self.handle), module, record["name"].encode()))
 
     def allow(self, shared_bytes: int) -> None:
         """Other shapes use it too, so the allowance never shrinks."""
         if shared_bytes > self._shared_bytes:
-            _check(_driver().cuFuncSetAttribute(self.handle, _MAX_DYNAMIC_SHARED_BYTES, shared_bytes))
+            check(driver().cuFuncSetAttribute(self.handle, _MAX_DYNAMIC_SHARED_BYTES, shared_bytes))
             self._shared_bytes = shared_bytes
 
 
@@ -66,8 +46,8 @@ class CubinKernel:
     def launch_for(self, variant: Variant, scope: Scope, device: torch.device) -> Launch:
         """All that depends only on the sizes is worked out here, once."""
         gpu = device.index
-        context, set_context = _context(gpu), _driver().cuCtxSetCurrent
-        _check(set_context(context))
+        context, set_context = context_of(gpu), driver().cuCtxSetCurrent
+        check(set_context(context))
         stem = self._build(variant, scope)
         if (stem, gpu) not in self._functions:
             self._functions[stem, gpu] = _load(stem)
@@ -105,7 +85,7 @@ class CubinKernel:
 
 def _load(stem: Path) -> list[_Function | None]:
     module = ctypes.c_void_p()
-    _check(_driver().cuModuleLoadData(ctypes.byref(module), stem.with_suffix(".cubin").read_bytes()))
+    check(driver().cuModuleLoadData(ctypes.byref(module), stem.with_suffix(".cubin").read_bytes()))
     return [record and _Function(module, record) for record in json.loads(stem.with_suffix(".json").read_bytes())]
 
 
@@ -125,21 +105,28 @@ def _launch_step(step: Json, function: _Function, scope: Scope, gpu: int) -> Lau
     values = [_value_of(operand, kind, scope) for operand, kind in zip(operands, function.parameter_types, strict=True)]
     addresses = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
     pointers = [(place, name) for place, name in enumerate(operands) if isinstance(name, str)]
-    run, stream, lock = _driver().cuLaunchKernel, ctypes.c_void_p(), threading.Lock()
+    maps = [(place, one["map"], encoder(one, scope)) for place, one in enumerate(operands) if _is_map(one)]
+    run, stream, lock = driver().cuLaunchKernel, ctypes.c_void_p(), threading.Lock()
 
     def launch(tensors: Mapping[str, Tensor]) -> None:
         with lock:
             for place, name in pointers:
                 values[place].value = tensors[name].data_ptr()
+            for place, name, encode in maps:
+                addresses[place] = ctypes.addressof(encode(tensors[name].data_ptr()))
             stream.value = torch._C._cuda_getCurrentRawStream(gpu)
-            _check(run(function.handle, *sizes, stream, addresses, None))
+            check(run(function.handle, *sizes, stream, addresses, None))
 
     return launch
 
 
+def _is_map(operand: str | Json | None) -> bool:
+    return isinstance(operand, dict) and "map" in operand
+
+
 def _value_of(operand: str | Json | None, type_name: str, scope: Scope) -> "ctypes._SimpleCData[object]":
-    """A buffer's name, or None for a null pointer, gives a pointer that is still to be set."""
-    if not isinstance(operand, dict):
+    """A buffer's name, a map, or None for a null pointer, gives a pointer that is still to be set."""
+    if not isinstance(operand, dict) or _is_map(operand):
         return c_type(type_name)()
     number = as_passed(read_expression(operand).evaluate(scope), type_name)
     value = c_type(type_name)(number)

@@ -1,7 +1,7 @@
 """Runs an export on PyTorch's tensors, at the sizes for which it was checked."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 
@@ -59,8 +59,15 @@ class Launcher:
 
     def run(self, inputs: Sequence[Tensor], axes: tuple[int, ...] = ()) -> list[Tensor] | None:
         """The outputs, or None if it does not take the inputs."""
-        plan = self._plan(tuple([(tensor.shape, tensor.dtype, tensor.device) for tensor in inputs]), axes)
+        plan = self._plan_for(inputs, axes)
         return self._follow(plan, inputs) if plan else None
+
+    def for_calls_like(
+        self, inputs: Sequence[Tensor], axes: tuple[int, ...]
+    ) -> Callable[[Sequence[Tensor]], list[Tensor]] | None:
+        """A quicker `run`, for a caller that vouches for the shapes, the types and the device."""
+        plan = self._plan_for(inputs, axes)
+        return functools.partial(self._follow, plan) if plan else None
 
     def takes_types(self, inputs: Sequence[Tensor] | Sequence[Spec]) -> bool:
         return [tensor.dtype for tensor in inputs] == self.dtypes and all(
@@ -76,8 +83,11 @@ class Launcher:
     def named(self, axes: Sequence[int]) -> Sizes:
         return dict(zip(self.named_axes, axes, strict=True))
 
+    def _plan_for(self, inputs: Sequence[Tensor], axes: tuple[int, ...]) -> _Plan | None:
+        return self._plan(tuple([(tensor.shape, tensor.dtype, tensor.device) for tensor in inputs]), axes)
+
     def _follow(self, plan: _Plan, inputs: Sequence[Tensor]) -> list[Tensor]:
-        if plan.gpu is not None and plan.gpu != torch.cuda.current_device():
+        if plan.gpu is not None and plan.gpu != torch._C._cuda_getDevice():
             with torch.cuda.device(plan.gpu):
                 return self._follow(plan, inputs)
         tensors = {name: dense_and_aligned(t, plan.alignment) for name, t in zip(self._names, inputs, strict=True)}

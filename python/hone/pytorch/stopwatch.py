@@ -6,21 +6,23 @@ from collections.abc import Callable, Sequence
 import torch
 
 
+def now(device: torch.device) -> float:
+    """The seconds on a clock, once the current stream's work is done."""
+    if device.type == "cuda":
+        torch.cuda.current_stream(device).synchronize()
+    return time.perf_counter()
+
+
 def times_us(
     rivals: Sequence[Callable[[], object]], device: torch.device, rounds: int, round_us: float
 ) -> list[list[float]]:
     """Of one call of each, in each round. They take turns, with enough calls in a row to last about `round_us`."""
 
-    def wait() -> float:
-        if device.type == "cuda":
-            torch.cuda.current_stream(device).synchronize()
-        return time.perf_counter()
-
     def time_us(rival: Callable[[], object], calls: int) -> float:
-        start = wait()
+        start = now(device)
         for _ in range(calls):
             rival()
-        return (wait() - start) * 1e6 / calls
+        return (now(device) - start) * 1e6 / calls
 
     calls = [1 + int(round_us / min(time_us(rival, 1), time_us(rival, 1))) for rival in rivals]
     turns = [list(map(time_us, rivals, calls)) for _ in range(rounds)]

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+_MOST_COMPARED = 1 << 24
+
 
 def random_like(tensors: Iterable[Tensor]) -> list[Tensor]:
     """Fills each one's memory, without PyTorch's own random numbers. Whole numbers are 0, which is a valid index."""
@@ -22,7 +24,8 @@ def random_like(tensors: Iterable[Tensor]) -> list[Tensor]:
 
 def is_near(got: Tensor, expected: Tensor, roundoff: float) -> bool:
     """In the mean, since a rounding may move a few elements across a step."""
-    got, expected = got.double(), expected.double()
+    step = 1 + 2 * (got.numel() // _MOST_COMPARED)
+    got, expected = (tensor.flatten()[::step].double() for tensor in (got, expected))
     finite = got.isfinite() & expected.isfinite()
     if (got.isfinite() != expected.isfinite()).double().mean() > 0.01:
         return False

@@ -23,23 +23,20 @@ def compile(
     *,
     budget: float = DEFAULT_BUDGET_S,
     quiet: bool = False,
+    cuda_graphs: bool = True,
     mode: str | None = None,
     options: dict[str, Any] | None = None,
     **flags: Any,
 ) -> Any:
     """As `torch.compile`, whose flags it takes. The first call tunes, and starts no search after `budget` seconds."""
+    own_options: dict[str, Any] = {"budget": budget, "quiet": quiet, "cuda_graphs": cuda_graphs}
     if model is None:
-        return functools.partial(compile, budget=budget, quiet=quiet, mode=mode, options=options, **flags)
+        return functools.partial(compile, mode=mode, options=options, **own_options, **flags)
     if not callable(model):
         raise BadInput(f"hone.compile takes a module or a function, not {type(model).__name__}")
     if isinstance(budget, bool) or not isinstance(budget, int | float) or not budget >= 0:
         raise BadInput(f"the budget is a number of seconds, not {budget!r}")
-    settings = {
-        **torch._inductor.list_mode_options(mode or "default"),
-        **(options or {}),
-        "budget": budget,
-        "quiet": quiet,
-    }
+    settings = {**torch._inductor.list_mode_options(mode or "default"), **(options or {}), **own_options}
     with_hone = functools.partial(torch.compile, backend=(own := Backend()), options=settings, **flags)
     compiled = with_hone(model)
     if isinstance(model, nn.Module) and hasattr(model, "generate"):
@@ -50,7 +47,8 @@ def compile(
 
 def report(compiled: Callable[..., Any]) -> Report:
     """The regions of all graphs that have been compiled for it so far."""
-    return Report(list(_backends.get(compiled, backend).report))
+    own = _backends.get(compiled, backend).report
+    return Report(list(own.regions), list(own.calls))
 
 
 def save(compiled: Callable[..., Any], file: PathLike) -> None:

@@ -7,6 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 from torch._guards import detect_fake_mode
+from torch._inductor import ir, lowering
+from torch._inductor.select_algorithm import extern_kernels
+from torch._inductor.virtualized import V
 from torch.utils._pytree import tree_map_only
 
 from ...export import Export
@@ -16,29 +19,53 @@ from .program import Program
 from .regions import Region
 
 aten = torch.ops.aten
-_launchers: dict[str, Launcher] = {}
+_REMEMBERED_SIZES = 1024
 
 
 def operator_of(program: Program, export: Export) -> Callable[..., Any]:
     """It takes the program's inputs and sizes. At sizes that were not checked, it runs the program itself."""
-    name, count = f"region_{program.key}", len(program.inputs)
-    is_new, _launchers[name] = name not in _launchers, Launcher(export, list(program.sizes))
-    reference = run_of(program.source)
+    name, count = f"hone_region_{program.key}", len(program.inputs)
+    launcher, reference = Launcher(export, list(program.sizes)), run_of(program.source)
+    launches: dict[tuple[int, ...], Callable[[Sequence[Tensor]], list[Tensor]] | None] = {}
 
     def run(*values: Any) -> list[Tensor]:
-        outputs = _launchers[name].run(values[:count], values[count:])
-        return outputs or [output.clone(memory_format=torch.contiguous_format) for output in reference(*values)]
+        inputs, sizes = values[:count], (values[0].get_device(), *values[count:])
+        launch = launches.get(sizes)
+        if launch is None:
+            if len(launches) == _REMEMBERED_SIZES:
+                launches.clear()
+            launch = launches[sizes] = launcher.for_calls_like(inputs, values[count:])
+        if launch is None:
+            return [output.clone(memory_format=torch.contiguous_format) for output in reference(*values)]
+        return launch(inputs)
+
+    is_new = not hasattr(extern_kernels, name)
+    setattr(extern_kernels, name, run)
+    if is_new:
+        _define(name, program)
+    return getattr(torch.ops.hone, name).default
+
+
+def _define(name: str, program: Program) -> None:
+    """Inductor's code calls the function itself, since PyTorch's dispatcher takes longer than a launch."""
 
     def run_fake(*values: Any) -> list[Tensor]:
-        sizes = dict(zip(program.sizes, values[count:], strict=True))
+        sizes = dict(zip(program.sizes, values[len(program.inputs) :], strict=True))
         return [values[0].new_empty(one.shape_at(sizes), dtype=one.dtype) for one in program.outputs]
 
-    if is_new:
-        parameters = [*(f"Tensor {one.name}" for one in program.inputs), *(f"SymInt {axis}" for axis in program.sizes)]
-        LIBRARY.define(f"{name}({', '.join(parameters)}) -> Tensor[]")
-        LIBRARY.impl(name, run, program.device.type.upper())
-        torch.library.register_fake(f"hone::{name}", run_fake, lib=LIBRARY)
-    return getattr(torch.ops.hone, name).default
+    def lower(*values: Any) -> Any:
+        dense = tree_map_only(ir.IRNode, ir.ExternKernel.require_contiguous, values)
+        outputs = lowering.fallback_handler(target, add_to_fallback_set=False)(*dense)
+        call = next(one for one in reversed(V.graph.operations) if getattr(one, "op_overload", None) is target)
+        call.python_kernel_name = f"extern_kernels.{name}"
+        return outputs
+
+    parameters = [*(f"Tensor {one.name}" for one in program.inputs), *(f"SymInt {axis}" for axis in program.sizes)]
+    LIBRARY.define(f"{name}({', '.join(parameters)}) -> Tensor[]")
+    LIBRARY.impl(name, lambda *values: getattr(extern_kernels, name)(*values), program.device.type.upper())
+    torch.library.register_fake(f"hone::{name}", run_fake, lib=LIBRARY)
+    target = getattr(torch.ops.hone, name).default
+    lowering.register_lowering(target, type_promotion_kind=None)(lower)
 
 
 def replace(region: Region, program: Program, sizes: Sequence[fx.Node], kernel: Callable[..., Any]) -> None:

@@ -59,22 +59,74 @@ def has_formula(node: fx.Node) -> bool:
     """Whole numbers are left out: they may be indices, and no value may be made up for one."""
     if node.target is operator.getitem:
         return has_formula(node.all_input_nodes[0])
+    return _is_lowered(node) and has_real_tensors(node)
+
+
+def has_real_tensors(node: fx.Node) -> bool:
+    """Whether its operands and results are ordinary tensors of real numbers or truths, of known sizes and on one
+    device."""
+    return all(tensor.dtype in (*_REAL_TYPES, torch.bool) for tensor in _tensors_around(node)) and _has_plain_sizes(
+        node
+    )
+
+
+def constants_of(graph: fx.Graph) -> set[fx.Node]:
+    """The positions and masks that follow from sizes alone, such as a causal one."""
+    constants: set[fx.Node] = set()
+    for node in graph.nodes:
+        if _is_lowered(node) and _has_plain_sizes(node) and constants.issuperset(operands := operands_of(node)):
+            is_cheap = not tensors_of(node)[0].is_floating_point() or name_of(node) == "where" or not operands
+            constants |= {node} if is_view(node) or (is_cheap and (is_pointwise(node) or not operands)) else set()
+    return constants
+
+
+def is_pointwise(node: fx.Node) -> bool:
+    return name_of(node) == "convert_element_type" or torch.Tag.pointwise in getattr(node.target, "tags", ())
+
+
+def is_reduction(node: fx.Node) -> bool:
+    return any(elements_of(operand) > elements_of(node) for operand in operands_of(node))
+
+
+def _is_lowered(node: fx.Node) -> bool:
     target: Any = node.target
     name = name_of(node)
     if not name or name in _PRODUCTS | _OPAQUE or target._schema.is_mutable or not tensors_of(node):
         return False
-    tensors = [tensor for one in (node, *node.all_input_nodes) for tensor in tensors_of(one)]
+    is_known = name in LOWERINGS or torch.Tag.pointwise in target.tags
+    return is_known and torch.Tag.nondeterministic_seeded not in target.tags
+
+
+def _tensors_around(node: fx.Node) -> list[Tensor]:
+    return [tensor for one in (node, *node.all_input_nodes) for tensor in tensors_of(one)]
+
+
+def _has_plain_sizes(node: fx.Node) -> bool:
+    tensors = _tensors_around(node)
     numbers = [one.meta.get("val") for one in node.all_input_nodes if not tensors_of(one)]
     return (
-        (name in LOWERINGS or torch.Tag.pointwise in target.tags)
-        and torch.Tag.nondeterministic_seeded not in target.tags
-        and all(tensor.dtype in (*_REAL_TYPES, torch.bool) and tensor.layout == torch.strided for tensor in tensors)
-        and {tensor.device for tensor in tensors} == {tensors[0].device}
+        all(tensor.layout == torch.strided and tensor.device == tensors[0].device for tensor in tensors)
         and tensors[0].device.type in ("cpu", "cuda")
         and all(isinstance(number, int | torch.SymInt) for number in numbers)
         and not free_unbacked_symbols([*tensors, *numbers])
         and all(example_of(size) > 0 for tensor in tensors for size in tensor.shape)
     )
+
+
+def is_attention(node: fx.Node) -> bool:
+    return name_of(node).startswith("_scaled_dot_product") and "backward" not in name_of(node)
+
+
+def is_product(node: fx.Node) -> bool:
+    return name_of(node) in _PRODUCTS or is_attention(node)
+
+
+def arguments_of(node: fx.Node) -> dict[str, Any]:
+    """By name, with the defaults."""
+    target: Any = node.target
+    parameters = target._schema.arguments
+    given = dict(zip((one.name for one in parameters), node.args, strict=False)) | dict(node.kwargs)
+    return {one.name: given.get(one.name, one.default_value) for one in parameters}
 
 
 def is_view(node: fx.Node) -> bool:

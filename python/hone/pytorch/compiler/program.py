@@ -16,8 +16,10 @@ from hone_import.aten import Node, Tracer, formula_of
 from hone_import.aten.text import NotCoveredError, number_text
 
 from ..tracing import run_of
-from .nodes import example_of, memory_order, name_of, tensors_of
-from .regions import Region
+from .nodes import arguments_of, example_of, is_attention, is_product, memory_order, name_of, tensors_of
+from .regions import Region, has_convolution
+
+_CUDNNS_MASKING_SCORE = -65536.0
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Program:
     ranges: dict[str, range]
     source: str  # defines `run`, which takes the inputs and then the sizes
     device: torch.device
+    precision: str
 
     @property
     def key(self) -> str:
@@ -58,7 +61,7 @@ class Program:
         """Raises NotCoveredError if it has no formula."""
         operands = [*(("out", one) for one in self.outputs), *(("in", one) for one in self.inputs)]
         task = drafts.TaskFile(description, nan="match", shapes=[dict(self.sizes)])
-        task.precision = drafts.precision_of(one.dtype for _, one in operands)
+        task.precision = self.precision
         for role, one in operands:
             extents = [extent.replace("//", "/") for extent in one.extents]
             task.args.append(drafts.tensor_argument(role, one.dtype, one.name, extents))
@@ -98,7 +101,10 @@ def program_of(region: Region) -> tuple[Program, list[fx.Node]]:
     sizes = {axis: example_of(node.meta["val"]) for axis, node in axes.items()}
     ranges = {axis: _range_of(node.meta["val"]) for axis, node in axes.items()}
     device = tensors_of(region.outputs[0])[0].device
-    return Program(inputs, outputs, sizes, ranges, source, device), list(axes.values())
+    # A product in f32 stays in f32, whatever types stand around it.
+    products = [tensors_of(node)[0].dtype for node in region.nodes if is_product(node)]
+    precision = "" if torch.float32 in products else drafts.precision_of(one.dtype for one in (*inputs, *outputs))
+    return Program(inputs, outputs, sizes, ranges, source, device, precision), list(axes.values())
 
 
 def _reordered(tensor: str, order: Sequence[int], lone_shape: str) -> str:
@@ -120,15 +126,20 @@ class _Printer:
         self.names: dict[fx.Node, str] = {}
         self.axes: dict[sympy.Symbol, sympy.Symbol] = {}
         self._graph = region.outputs[0].graph
+        self._has_convolution = has_convolution(region.nodes)
 
     def operand(self, name: str, node: fx.Node) -> Operand:
         tensor: Tensor = node.meta["val"]
         order = memory_order(tensor) or range(tensor.dim())
+        if self._has_convolution and tensor.dim() == 4:  # Inductor will put the channels last.
+            order, tensor = (0, 2, 3, 1), torch.empty_like(tensor, memory_format=torch.channels_last)
         extents = tuple(self._text(tensor.shape[dim]) for dim in order) or ("1",)
         strides = tuple(example_of(tensor.stride(dim)) for dim in order) or (1,)
         return Operand(name, tensor.dtype, extents, tuple(order), strides)
 
     def call(self, node: fx.Node) -> str:
+        if is_attention(node):
+            return f"[torch.nn.functional.scaled_dot_product_attention({self._attention_operands(node)})]"
         operands = [*map(self._text, node.args), *(f"{name}={self._text(v)}" for name, v in node.kwargs.items())]
         if node.target is operator.getitem:
             return f"{operands[0]}[{operands[1]}]"
@@ -137,6 +148,21 @@ class _Printer:
         if name_of(node) in ("view", "_unsafe_view"):  # An input with gaps arrives without, which changes strides.
             return f"{operands[0]}.reshape({operands[1]})"
         return f"{'' if str(node.target).startswith('aten.') else 'torch.ops.'}{node.target}({', '.join(operands)})"
+
+    def _attention_operands(self, node: fx.Node) -> str:
+        """For the public function, since a backend's own operator has no version in f64."""
+        given = arguments_of(node)
+        mask = given.get("attn_bias", given.get("attn_mask"))
+        if mask is not None and name_of(mask) == "where" and mask.args[0] in self.names:
+            scores = [arguments_of(one).get("fill_value") for one in mask.args[1:] if name_of(one) == "full"]
+            if scores == [0, _CUDNNS_MASKING_SCORE]:  # It stands for a mask of truths, whose keys may be skipped.
+                lowest = torch.finfo(mask.meta["val"].dtype).min
+                self.names[mask] = f"{self.names[mask]}.masked_fill(~{self.names[mask.args[0]]}, {lowest})"
+        query, key = (given[name].meta["val"] for name in ("query", "key"))
+        is_grouped = example_of(query.shape[1]) != example_of(key.shape[1])
+        options = {"is_causal": given["is_causal"], "scale": given["scale"], "enable_gqa": is_grouped}
+        tensors = map(self._text, (given["query"], given["key"], given["value"], mask))
+        return ", ".join([*tensors, *(f"{name}={value}" for name, value in options.items())])
 
     def size_node(self, symbol: sympy.Symbol) -> fx.Node:
         for node in self._graph.find_nodes(op="placeholder"):

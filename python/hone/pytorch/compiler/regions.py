@@ -1,15 +1,17 @@
 """Cuts an ATen graph into regions: the element-wise work and reductions between its products and other operators."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+import torch
 from torch import fx
 
 from . import nodes
 from .nodes import bytes_of, elements_of, name_of, operands_of, tensors_of
 
-LEAST_BYTES = 1 << 16
-"""A region that moves fewer takes less time than a launch."""
+LEAST_BYTES = {"cpu": 1 << 16, "cuda": 1 << 23}
+"""A region that moves fewer takes little more time than a launch."""
 _MOST_TENSORS = 24
 
 
@@ -28,20 +30,20 @@ class Region:
 
 def regions_of(graph: fx.Graph) -> list[Region]:
     """Each can become one node without a cycle. They share only views and constants."""
-    cutter = _Cutter(graph)
+    cutter = Cutter(graph)
     return [cutter.region_of(group) for group in cutter.groups()]
 
 
-class _Cutter:
+class Cutter:
     def __init__(self, graph: fx.Graph) -> None:
-        self._order = {node: place for place, node in enumerate(graph.nodes)}
-        self._has_convolution = any("convolution" in name_of(node) for node in graph.nodes)
+        self.order = {node: place for place, node in enumerate(graph.nodes)}
+        self._has_convolution = has_convolution(graph.nodes)
         covered = set(filter(nodes.has_formula, graph.nodes))
         # These cost nothing, so each region that reads one gets a copy.
-        self._free = {node for node in covered if nodes.is_view(node) or not operands_of(node)}
+        self.free = {node for node in covered if nodes.is_view(node)} | nodes.constants_of(graph)
         casts = filter(nodes.is_widening, covered)
-        self._free |= {cast for cast in casts if all(reader in covered for reader in self._readers(cast))}
-        self._work = sorted(covered - self._free, key=self._order.__getitem__)
+        self.free |= {cast for cast in casts if all(reader in covered for reader in self.readers(cast))}
+        self.work = sorted(covered - self.free, key=self.order.__getitem__)
 
     def groups(self) -> list[list[fx.Node]]:
         """Work at one level belongs together if one part reads the other, or both read a tensor of their own size."""
@@ -53,24 +55,25 @@ class _Cutter:
                 leaders[member] = member = leaders[leaders[member]]
             return member
 
-        work = set(self._work)
-        for node in self._work:
-            for source in (source for operand in operands_of(node) for source in self._sources(operand)):
+        work = set(self.work)
+        for node in self.work:
+            for source in (source for operand in operands_of(node) for source in self.sources(operand)):
                 is_neighbour = source in work and levels[source] == levels[node]
                 if is_neighbour or elements_of(source) >= max(map(elements_of, (node, *operands_of(node)))):
                     leaders[leader((source, levels[node]))] = leader((node, levels[node]))
         groups = defaultdict(list)
-        for node in self._work:
+        for node in self.work:
             groups[leader((node, levels[node]))].append(node)
         return list(groups.values())
 
-    def region_of(self, group: list[fx.Node]) -> Region:
+    def region_of(self, group: list[fx.Node], least_bytes: int | None = None) -> Region:
+        least_bytes = LEAST_BYTES[tensors_of(group[0])[0].device.type] if least_bytes is None else least_bytes
         members = set(group)
         inside: dict[fx.Node, None] = {}
         inputs: dict[fx.Node, None] = {}
 
         def visit(node: fx.Node) -> None:
-            if node not in members and node not in self._free:
+            if node not in members and node not in self.free:
                 inputs[node] = None
             elif node not in inside:
                 for operand in operands_of(node):
@@ -79,49 +82,55 @@ class _Cutter:
 
         for node in group:
             visit(node)
-        outputs = [node for node in group if not members.issuperset(self._readers(node))]
-        if not inputs or sum(map(bytes_of, (*inputs, *outputs))) < LEAST_BYTES:
-            name, obstacle = "small regions", "each takes less time than a launch"
+        outputs = [node for node in group if not members.issuperset(self.readers(node))]
+        if not inputs or sum(map(bytes_of, (*inputs, *outputs))) < least_bytes:
+            name, obstacle = "small regions", "each takes little more than a launch"
         elif all(name_of(node) == "convert_element_type" for node in group):
             name, obstacle = "casts", "there is nothing to fuse"
         else:
-            name, obstacle = _name_of(group), self._obstacle(list(inputs), outputs)
+            name, obstacle = _name_of(group), self._obstacle(group, list(inputs), outputs)
         return Region(list(inside), list(inputs), outputs, name, obstacle)
 
     def _levels(self) -> dict[fx.Node, int]:
         """A path that leaves the work and comes back climbs, so the work of one level can run at once."""
-        work = set(self._work)
+        work = set(self.work)
         levels: dict[fx.Node, int] = {}
-        for node in self._order:
-            leaves = node not in work and node not in self._free
-            sources = [source for operand in node.all_input_nodes for source in self._sources(operand)]
+        for node in self.order:
+            leaves = node not in work and node not in self.free
+            sources = [source for operand in node.all_input_nodes for source in self.sources(operand)]
             levels[node] = max((levels[source] + (leaves and source in work) for source in sources), default=0)
-        for node in reversed(self._work):
-            readers = self._readers(node)
+        for node in reversed(self.work):
+            readers = self.readers(node)
             # What a backward pass recomputes is ready from the start, but belongs with its first reader.
-            is_reduction = any(elements_of(operand) > elements_of(node) for operand in operands_of(node))
-            if not is_reduction and all(r in work and elements_of(r) <= elements_of(node) for r in readers):
+            if not nodes.is_reduction(node) and all(r in work and elements_of(r) <= elements_of(node) for r in readers):
                 levels[node] = min((levels[reader] for reader in readers), default=levels[node])
         return levels
 
-    def _readers(self, node: fx.Node) -> list[fx.Node]:
-        return [reader for user in node.users for reader in (self._readers(user) if user in self._free else [user])]
+    def readers(self, node: fx.Node) -> list[fx.Node]:
+        return [reader for user in node.users for reader in (self.readers(user) if user in self.free else [user])]
 
-    def _sources(self, node: fx.Node) -> list[fx.Node]:
+    def sources(self, node: fx.Node) -> list[fx.Node]:
         """The node itself, unless it is free."""
-        return [source for one in operands_of(node) for source in self._sources(one)] if node in self._free else [node]
+        return [source for one in operands_of(node) for source in self.sources(one)] if node in self.free else [node]
 
-    def _obstacle(self, inputs: list[fx.Node], outputs: list[fx.Node]) -> str:
+    def _obstacle(self, group: list[fx.Node], inputs: list[fx.Node], outputs: list[fx.Node]) -> str:
         """A region is timed alone, which says nothing where Inductor would not run it alone and in this layout."""
         edge = [*inputs, *outputs]
         moved = sum(map(bytes_of, edge))
         if len(edge) > _MOST_TENSORS:
             return f"it has over {_MOST_TENSORS} tensors"
-        if self._has_convolution and any(tensors_of(node)[0].dim() >= 4 for node in edge):
+        if edge[0].meta["val"].is_cuda and moved > _most_bytes(edge[0].meta["val"].device):
+            return "checking it would take too much memory"
+        if (
+            self._has_convolution
+            and not has_convolution(group)
+            and any(tensors_of(node)[0].dim() >= 4 for node in edge)
+        ):
             return "Inductor chooses its layout for a convolution"
         if any(nodes.memory_order(tensors_of(node)[0]) is None for node in outputs):
             return "its result has gaps in memory"
-        neighbours = [(node, node) for node in inputs] + [(out, r) for out in outputs for r in self._readers(out)]
+        neighbours = [(node, node) for node in inputs if name_of(node) != "index_put"]  # That writes in place.
+        neighbours += [(output, reader) for output in outputs for reader in self.readers(output)]
         fused = {
             own: other
             for own, other in neighbours
@@ -133,16 +142,34 @@ class _Cutter:
         return ""
 
 
+def _most_bytes(gpu: torch.device) -> float:
+    """The judge holds several sets of inputs with their answers in f64, beside the model."""
+    return float(torch.cuda.get_device_properties(gpu).total_memory / 32)
+
+
+def has_convolution(some: Iterable[fx.Node]) -> bool:
+    return any("convolution" in name_of(node) for node in some)
+
+
 def _name_of(group: list[fx.Node]) -> str:
     """The module in which it ends, and its first operators."""
 
     def operator_of(node: fx.Node) -> str:
+        if nodes.is_attention(node):
+            return "attention"
         called = node.meta.get("original_aten", node.target)
-        return str(getattr(called, "overloadpacket", called).__name__).strip("_").removeprefix("native_")
+        return (
+            str(getattr(called, "overloadpacket", called).__name__)
+            .strip("_")
+            .removeprefix("native_")
+            .removesuffix("_legit_no_training")
+        )
 
     stack = group[-1].meta.get("nn_module_stack") or group[-1].meta.get("fwd_nn_module_stack") or {"": ("", "")}
     _, kind = list(stack.values())[-1]
     module = getattr(kind, "__name__", kind).rpartition(".")[2]
-    names = dict.fromkeys(map(operator_of, group))
-    telling = [name for name in names if name not in ("to_copy", "convert_element_type", "getitem")]
+    named = sorted((node for node in group if name_of(node)), key=lambda node: not nodes.is_product(node))
+    telling = [
+        name for name in dict.fromkeys(map(operator_of, named)) if name not in ("to_copy", "convert_element_type")
+    ]
     return f"{module}: {' '.join(telling[:4])}".removeprefix(": ")

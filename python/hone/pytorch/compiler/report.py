@@ -1,4 +1,4 @@
-"""What became of each region."""
+"""What became of each region, and of each whole graph."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,21 +24,43 @@ class RegionResult:
         return RegionResult(name, count, decision.is_kept, decision.reason, decision.before_us, decision.after_us, key)
 
 
+@dataclass
+class CallTime:
+    """An early call of a whole graph, by the wall clock."""
+
+    whole_us: float
+    is_bound_by_launches: bool
+    replay_us: float | None = None  # as the CUDA graph that later calls replay
+    obstacle: str = ""  # why there is none
+    graph: str = ""
+
+    def __str__(self) -> str:
+        text = f"A call of {self.graph} takes {self.whole_us / 1e3:,.2f} ms"
+        if not self.is_bound_by_launches:
+            return text + "."
+        if self.replay_us is None:
+            return f"{text}, most of it for launches. It is not replayed as a CUDA graph, since {self.obstacle}."
+        return (
+            f"{text}, most of it for launches. It is now replayed as a CUDA graph, in {self.replay_us / 1e3:,.2f} ms."
+        )
+
+
 @dataclass(frozen=True, repr=False)
 class Report(Table):
     regions: list[RegionResult] = field(default_factory=list)
+    calls: list[CallTime] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[RegionResult]:
         return iter(self.regions)
 
     @property
     def before_us(self) -> float:
-        """Of all the regions that were timed, in one pass."""
-        return sum(region.count * (region.before_us or 0) for region in self)
+        """Of all the regions that were kept, in one pass."""
+        return sum(region.count * (region.before_us or 0) for region in self if region.kept)
 
     @property
     def after_us(self) -> float:
-        return sum(region.count * ((region.after_us if region.kept else region.before_us) or 0) for region in self)
+        return sum(region.count * (region.after_us or 0) for region in self if region.kept)
 
     def rows(self) -> list[list[str]]:
         def time(microseconds: float | None) -> str:
@@ -49,12 +71,11 @@ class Report(Table):
         ]
 
     def summary(self) -> str:
-        if not self.before_us:
-            return "Inductor runs all of it."
-        return (
-            f"The timed regions take {self.after_us / 1e3:,.3f} ms of a pass in place of {self.before_us / 1e3:,.3f}, "
-            f"which is {self.before_us / self.after_us:.2f}x. Inductor runs the rest."
+        before_ms, after_ms = self.before_us / 1e3, self.after_us / 1e3
+        kept = (
+            f"The kept regions take {after_ms:,.3f} ms of a pass in place of {before_ms:,.3f}. Inductor runs the rest."
         )
+        return " ".join([kept if before_ms else "Inductor runs all of it.", *map(str, self.calls)])
 
 
 def _outcome(region: RegionResult) -> str:

@@ -21,10 +21,11 @@ from .decisions import Decision
 from .kernels import operator_of
 from .program import Program
 from .progress import Progress
-from .race import race
+from .race import Cost, race
 
 LEAST_GAIN = 0.03
 """A smaller one may be noise."""
+_HOST_NOISE = 0.1
 _LONGEST_SEARCH_S = 5
 _CORES_FOR_A_SEARCH = 4
 
@@ -65,9 +66,8 @@ class Search:
         if self.decision or not self._export:
             return
         with self._failures_as_decisions():
-            before_us, after_us = race(self.program, operator_of(self.program, self._export))
-            is_faster = after_us < (1 - LEAST_GAIN) * before_us
-            self._decide(Decision("" if is_faster else "Inductor's is as fast", before_us, after_us))
+            theirs, ours = race(self.program, operator_of(self.program, self._export))
+            self._decide(Decision(_objection(theirs, ours), theirs.device_us, ours.device_us))
 
     def give_up(self, budget: float) -> None:
         if not self.decision:
@@ -88,6 +88,13 @@ class Search:
                 self._decide(Decision(str(error)))
             else:
                 self.decision = Decision(str(error))
+
+
+def _objection(theirs: Cost, ours: Cost) -> str:
+    """A launch may take longer only while the device is busy anyway."""
+    if ours.device_us >= (1 - LEAST_GAIN) * theirs.device_us:
+        return "Inductor's is as fast"
+    return "its launch takes longer" if ours.host_us > max((1 + _HOST_NOISE) * theirs.host_us, theirs.device_us) else ""
 
 
 def decide(searches: Sequence[Search], budget: float, seconds_left: float, progress: Progress) -> None:

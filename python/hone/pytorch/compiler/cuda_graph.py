@@ -1,0 +1,77 @@
+"""A compiled graph as a CUDA graph that reads each call's own inputs, and returns tensors of its own."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch._C._dynamo.guards import _reinterpret_tensor
+
+Run = Callable[[list[Any]], Sequence[Any]]
+"""Inductor's code for a graph. It empties the list of its inputs."""
+
+Result = TypeVar("Result")
+
+
+@functools.cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    return torch.cuda.Stream(device)
+
+
+@contextmanager
+def on_side_stream(device: torch.device) -> Iterator[None]:
+    """Its work is in order with that of the current stream. Code must run there once before it is captured there, so
+    that libraries make their workspaces."""
+    current, side = torch.cuda.current_stream(device), _side_stream(device)
+    side.wait_stream(current)
+    try:
+        with torch.cuda.stream(side):
+            yield
+    finally:
+        current.wait_stream(side)
+
+
+def captured(function: Callable[[], Result], pool: Any = None) -> tuple[torch.cuda.CUDAGraph, Result]:
+    """Unlike `torch.cuda.graph`, it does not empty the allocator's cache, and other threads may go on."""
+    graph = torch.cuda.CUDAGraph()
+    graph.capture_begin(pool, capture_error_mode="thread_local")
+    try:
+        return graph, function()
+    finally:
+        graph.capture_end()
+
+
+def memory_of(tensor: Tensor) -> tuple[int, torch.dtype]:
+    return tensor.untyped_storage().data_ptr(), tensor.dtype
+
+
+class Replay:
+    def __init__(self, run: Run, inputs: Sequence[Any], copied: Sequence[int], pool: Any) -> None:
+        """Captures it, and runs nothing. The inputs other than those `copied` must keep their addresses."""
+        with torch.inference_mode(False):
+            own = {place: torch.empty_like(inputs[place]) for place in copied}
+        self._copied, self._inputs = copied, list(own.values())
+        self._graph, self._outputs = captured(lambda: run([own.get(*entry) for entry in enumerate(inputs)]), pool)
+        self.pool = self._graph.pool()
+        # Whole storages are copied, so that outputs which are views of one another still are.
+        tensors = {place: one for place, one in enumerate(self._outputs) if isinstance(one, Tensor)}
+        owners = {memory_of(one): one for one in tensors.values()}
+        self._storages = [one.new_empty(0).set_(one.untyped_storage()) for one in owners.values()]
+        self._views = [
+            (place, list(owners).index(memory_of(one)), (one.shape, one.stride(), one.storage_offset()))
+            for place, one in tensors.items()
+        ]
+
+    def __call__(self, inputs: list[Any]) -> list[Any]:
+        if self._copied:
+            torch._foreach_copy_(self._inputs, [inputs[place] for place in self._copied])
+        inputs.clear()
+        self._graph.replay()
+        outputs, storages = list(self._outputs), list(map(torch.empty_like, self._storages))
+        if storages:
+            torch._foreach_copy_(storages, self._storages)
+        for place, storage, view in self._views:
+            outputs[place] = _reinterpret_tensor(storages[storage], *view)
+        return outputs

@@ -1,0 +1,148 @@
+"""Times an early call of a compiled graph. Where its launches bind, later calls replay it as a CUDA graph."""
+
+import threading
+import time
+import warnings
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, fx
+
+from ..stopwatch import now
+from .cuda_graph import Replay, Run, memory_of, on_side_stream
+from .nodes import memory_order
+from .report import CallTime
+from .search import LEAST_GAIN
+
+_BOUND_BY_LAUNCHES = 0.5
+"""The host's share of a call's time from which a replay is worth trying."""
+_MOST_CUDA_GRAPHS = 32
+_MOST_KINDS_OF_CALLS = 1024
+_PYTORCHS_OWN = ("aten", "prims", "inductor", "hone")
+
+
+def obstacle_to_replays(graph: fx.Graph, examples: Sequence[Any]) -> str:
+    """Why an inference graph cannot be replayed, as far as its text shows; or ""."""
+    if len({one.device for one in examples if isinstance(one, Tensor)}) != 1:
+        return "its inputs are not all on one device"
+    if not all(isinstance(one, Tensor | int | torch.SymInt) for one in examples):
+        return "it takes more than tensors and sizes"
+    for node in graph.nodes:
+        if getattr(node.target, "namespace", "aten") not in _PYTORCHS_OWN:
+            return f"it calls {node.target}"
+        is_on_cpu = isinstance(value := node.meta.get("val"), Tensor) and not value.is_cuda
+        if is_on_cpu and node.users:
+            return "part of it runs on the CPU"
+    return ""
+
+
+@dataclass
+class _Calls:
+    """Those with the same sizes, addresses and stream. The second is timed, the third captured, and the fifth timed
+    again."""
+
+    count: int = 0
+    timed: CallTime | None = None
+    replay: Replay | None = None
+    is_settled: bool = False
+
+
+class TimedGraph:
+    def __init__(
+        self,
+        run: Run,
+        examples: Sequence[Any],
+        in_place: Collection[int],
+        obstacle: str,
+        tell: Callable[[CallTime], None],
+    ) -> None:
+        """A replay copies the dense inputs that are not `in_place`. An `obstacle` says why there can be none. `tell`
+        gets the times of the first kind of call that settles."""
+        self._run, self._obstacle, self._tell = run, obstacle, tell
+        tensors = {place: one for place, one in enumerate(examples) if isinstance(one, Tensor)}
+        self._device = next((one.device for one in tensors.values() if one.is_cuda), torch.device("cpu"))
+        self._numbers = [place for place, one in enumerate(examples) if isinstance(one, int | torch.SymInt)]
+        self._copied = [i for i, one in tensors.items() if i not in in_place and memory_order(one) is not None]
+        self._fixed = [] if obstacle else [place for place in tensors if place not in self._copied]
+        self._calls: dict[tuple[int, ...], _Calls] = {}
+        self._captures, self._has_told, self._lock = 0, False, threading.Lock()
+
+    def __call__(self, inputs: list[Any]) -> Sequence[Any]:
+        is_gpu = self._device.type == "cuda"
+        is_over = self._obstacle and self._has_told
+        if is_over or (is_gpu and torch.cuda.is_current_stream_capturing()) or not self._lock.acquire(blocking=False):
+            return self._run(inputs)
+        try:
+            stream = torch._C._cuda_getCurrentRawStream(self._device.index) if is_gpu else 0
+            key = (stream, *[inputs[i] for i in self._numbers], *[inputs[i].data_ptr() for i in self._fixed])
+            if len(self._calls) > _MOST_KINDS_OF_CALLS:
+                self._calls = {other: calls for other, calls in self._calls.items() if calls.replay}
+            calls = self._calls.get(key) or self._calls.setdefault(key, _Calls())
+            return (calls.replay or self._run)(inputs) if calls.is_settled else self._next_step(calls, inputs, stream)
+        finally:
+            self._lock.release()
+
+    def _next_step(self, calls: _Calls, inputs: list[Any], stream: int) -> Sequence[Any]:
+        calls.count += 1
+        if calls.count == 1 or (self._captures >= _MOST_CUDA_GRAPHS and not calls.replay):
+            return self._run(inputs)
+        if calls.timed is None:
+            outputs, calls.timed = self._time_plainly(inputs)
+            calls.is_settled = bool(self._obstacle) or not calls.timed.is_bound_by_launches
+        elif calls.replay is None:
+            outputs, calls.replay = self._capture(inputs, stream)
+            calls.is_settled = calls.replay is None
+        elif calls.count < 5:
+            outputs = calls.replay(inputs)
+        else:
+            outputs, _, replay_us = self._timed(calls.replay, inputs)
+            is_faster = replay_us < (1 - LEAST_GAIN) * calls.timed.whole_us
+            calls.replay, calls.timed.replay_us = (calls.replay, replay_us) if is_faster else (None, None)
+            calls.is_settled = True
+        if calls.is_settled and not self._has_told:
+            self._has_told, calls.timed.obstacle = True, self._obstacle or "it is no faster"
+            self._tell(calls.timed)
+        return outputs
+
+    def _timed(self, run: Run, inputs: list[Any]) -> tuple[Sequence[Any], float, float]:
+        """With the host's microseconds, and those until the device is done."""
+        start = now(self._device)
+        outputs = run(inputs)
+        launched = time.perf_counter()
+        return outputs, (launched - start) * 1e6, (now(self._device) - start) * 1e6
+
+    def _time_plainly(self, inputs: list[Any]) -> tuple[Sequence[Any], CallTime]:
+        given = set() if self._obstacle else {memory_of(one)[0] for one in inputs if isinstance(one, Tensor)} - {0}
+        outputs, host_us, whole_us = self._timed(self._run, inputs)
+        if given and any(isinstance(one, Tensor) and memory_of(one)[0] in given for one in outputs):
+            self._obstacle = "it returns a view of an input"
+        return outputs, CallTime(whole_us, self._device.type == "cuda" and host_us > _BOUND_BY_LAUNCHES * whole_us)
+
+    def _capture(self, inputs: list[Any], stream: int) -> tuple[Sequence[Any], Replay | None]:
+        with on_side_stream(self._device):
+            outputs, waits = _with_waits_noticed(self._run, list(inputs))
+            if waits:
+                self._obstacle = "it waits for the GPU"
+                return outputs, None
+            self._captures += 1
+            # The replays on one stream follow each other, and so can share their memory.
+            pools = [calls.replay.pool for key, calls in self._calls.items() if calls.replay and key[0] == stream]
+            try:
+                return outputs, Replay(self._run, inputs, self._copied, pools[0] if pools else None)
+            except RuntimeError as error:
+                self._obstacle = f"its capture fails: {error}".partition("\n")[0]
+                return outputs, None
+
+
+def _with_waits_noticed(run: Run, inputs: list[Any]) -> tuple[Sequence[Any], bool]:
+    mode = torch.cuda.get_sync_debug_mode()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
+            outputs = run(inputs)
+        finally:
+            torch.cuda.set_sync_debug_mode(mode)
+    return outputs, any("called a synchronizing" in str(one.message) for one in caught)
