@@ -177,7 +177,7 @@ def measure(name: str, options: argparse.Namespace) -> float:
 
 def medians_of(sides: list[Side], device: torch.device, rounds: int) -> list[float]:
     """After the calls that it takes until a CUDA graph is replayed."""
-    for side in sides * 5:
+    for side in sides * 8:
         side.step()
     return list(map(statistics.median, times_us([side.step for side in sides], device, rounds, 5e4)))
 

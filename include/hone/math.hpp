@@ -190,6 +190,17 @@ HONE_INLINE float coarse_tanh(float x) {
   return x;
 }
 
+/// This and `rough_erf` are good to 14 bits in half the instructions. Their distance from 1 keeps its digits.
+HONE_INLINE float rough_tanh(float x) { return ::fabsf(x) >= 0x1p-7F ? 1 - __fdividef(2, exp(2 * x) + 1) : x; }
+
+/// The polynomial gives the binary logarithm of 1 - erf.
+HONE_INLINE float rough_erf(float x) {
+  const float a = ::fminf(::fabsf(x), 4);
+  float rest = a * polynomial(a, -1.6279161F, -0.91811115F, -0.15018868F, 0.031738658F, -0.00418709F, 0.00024959835F);
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(rest));
+  return ::fabsf(x) >= 0x1p-7F ? ::copysignf(1 - rest, x) : 1.1283792F * x;
+}
+
 // clang-format off
 HONE_INLINE float rsqrt(float x) { return ::rsqrtf(x); }
 HONE_INLINE float expm1(float x) { return ::expm1f(x); }

@@ -36,6 +36,7 @@ def without_inductor(monkeypatch):
         return torch._functorch._aot_autograd.utils.make_boxed_func(module.forward)
 
     monkeypatch.setattr(backend, "compile_fx_inner", run_as_it_is)
+    monkeypatch.setattr(race.Race, "_compiled", lambda *_: None)
     return graphs
 
 
@@ -62,6 +63,7 @@ def assert_trains_alike(compiled, model, rows):
 def test_a_model_is_tuned_once_for_both_passes_and_travels_as_a_bundle(device, monkeypatch, capsys):
     monkeypatch.setattr(race, "times_us", lambda *_: [[30.0], [20.0]])
     monkeypatch.setattr(race, "_costs_on_gpu", lambda *_: [race.Cost(30, 9), race.Cost(20, 9)])
+    monkeypatch.setattr(race.Race, "inductors_us_at_limit", lambda _: None)
     monkeypatch.setattr(products, "DEVICES", ())
     monkeypatch.setitem(regions.LEAST_BYTES, "cuda", 1 << 16)
     monkeypatch.setattr(search, "_LONGEST_SEARCH_S", 0.1)
@@ -190,6 +192,7 @@ def test_a_replay_as_a_cuda_graph_does_not_show():
         ]
     assert_close(*results, rtol=1e-3, atol=1e-3)
     assert_close(*counts)
+    assert_close(model.total, twin.total, rtol=1e-3, atol=1e-3)
     whole, part, _ = results[0][-1]
     assert part.data_ptr() == whole[1:].data_ptr()
     assert replay.call_count >= 4 and "most of it for launches" in str(hone.report(compiled))

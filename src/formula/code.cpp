@@ -174,6 +174,8 @@ CodeBlock::Text CodeBlock::spelled(const Term& term) {
       return spelled_conversion(term);
     case Operation::call: {
       if (context_.has_coarse_tanh && term->name == "tanh") return spelled_call("math::coarse_tanh", term->operands);
+      if (context_.has_rough_functions && (term->name == "tanh" || term->name == "erf"))
+        return spelled_call("math::rough_" + term->name, term->operands);
       const bool is_fast = context_.is_fast && find_named(formula_functions(), term->name)->has_fast_version;
       return spelled_call((is_fast ? "math::" : "::") + term->name, term->operands);
     }

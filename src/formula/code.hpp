@@ -19,6 +19,8 @@ struct CodeContext {
   bool refines_quotients = false;
   /// Whether `tanh` may be the GPU's own, which has 11 bits.
   bool has_coarse_tanh = false;
+  /// Whether `tanh` and `erf` may have 14 bits, on a GPU.
+  bool has_rough_functions = false;
   /// Whether to choose between floats that are read from memory without a branch, as a vectorised loop must.
   bool avoids_branches = false;
   /// A reference has only formula/reference_prelude.hpp, and no narrow types.

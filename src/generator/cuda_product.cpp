@@ -161,6 +161,9 @@ class CudaProductWriter {
   /// `call` gives the library's function and its arguments before the product.
   void add_product(FunctionHead head, const std::function<std::string(CodeBlock&)>& call) {
     CodeContext context = file_.new_context();
+    // Three warps must keep up with the tensor cores.
+    context.has_rough_functions =
+        context.is_fast && vector_epilogue_ && contains(Strings{"bf16", "f16"}, file_.precision());
     CodeBlock body(context);
     Strings arguments;
     for (const PanelOperand& operand : operands_) arguments.push_back(operand.function.value().call_in(body));

@@ -57,7 +57,9 @@ std::string VectorEpilogue::add_arguments(KernelFile& file) {
   const auto streamed =
       std::ranges::count_if(vector_reads(), [&](const Term& read) { return depends_on_any(read, rows_); });
   width_ = width_macro(file, vectors_.width, vectors_.multiples);
-  return fmt::format("{}, {}, {}", to_string(type_), width_, streamed == 1 || streamed == 2 ? 11 : 2);
+  const Term prefetches = streamed > 0 ? file.tune("PREFETCH", {1, 0}) : 0;
+  return fmt::format("{}, {}, {}, {}", to_string(type_), width_, streamed == 1 || streamed == 2 ? 11 : 4,
+                     to_string(prefetches));
 }
 
 std::string VectorEpilogue::declare_in(CodeBlock& body) const {

@@ -13,7 +13,7 @@ class VectorEpilogue {
   static std::optional<VectorEpilogue> plan(const KernelFile& file, const std::vector<TensorWrite>& writes,
                                             const Term& sum, const LineIndices& indices);
 
-  /// Adds the macros, and returns the library's template arguments for the sums' type, the width and the batch.
+  /// Adds the macros, and returns the library's template arguments from the sums' type on.
   std::string add_arguments(KernelFile& file);
 
   /// Declares the function, and returns its name.

@@ -200,8 +200,11 @@ void run_sanitizers(EvaluationContext& context, const std::string& only) {
     std::ranges::stable_sort(accepted, std::ranges::greater(), narrowest);
     if (accepted.size() > 2) accepted = {accepted[0], accepted[accepted.size() / 3]};
     context.progress("running the sanitizer");
-    sanitize(*candidate, context.request.task, accepted, context.oracle, std::max(context.request.timeout_s, 60.0),
-             only);
+    // Where a task has only large sizes, a tool may need minutes for one run.
+    const Request& request = context.request;
+    const bool is_large = work_at(*request.task, accepted.front()) > 8 * kModerateWork && !request.sanitize;
+    sanitize(*candidate, request.task, accepted, context.oracle,
+             is_large ? kShareOfTimeout * request.timeout_s : std::max(request.timeout_s, 60.0), only);
   }
 }
 

@@ -6,6 +6,20 @@
 #include <hone/shared_row.cuh>
 #include <hone/tile/packed_gemm.cuh>
 
+namespace hone {
+
+/// Where a load only brings its vector into L2.
+template <int kWidth>
+struct PlaceAhead : Place<kWidth, Kept::nowhere, int> {};
+
+template <int kWidth, class Element>
+__device__ __forceinline__ Vector<Element, kWidth> load(PlaceAhead<kWidth>, const Element* from) {
+  prefetch(from);
+  return {};
+}
+
+}  // namespace hone
+
 namespace hone::tile {
 namespace detail {
 
@@ -20,34 +34,59 @@ __device__ __forceinline__ void finish_rows(const Start& start, const Sums& sums
   take(sums_of(row));
 }
 
-/// A thread keeps to its columns, so that what depends on them alone is found once for many rows.
-template <class Element, int kWidth, int kBatch, int kCols, class Finish>
-__device__ __forceinline__ void finish_tile(const Shared<128, kCols>& sums, Corner corner, int rows, int cols,
-                                            const Finish& finish) {
-  constexpr int kAcross = kCols / 8, kStep = kFinishingThreads / kAcross;
-  const int thread = threadIdx.x - 2 * kWarpgroupThreads, first = corner.row + thread / kAcross;
-  const int end = min(corner.row + 128, rows), last = end - 1 - (end - 1 - first) % kStep;
-  if (first >= end) return;
-#pragma unroll 1
-  for (int col = thread % kAcross * kWidth; col < min(kCols, cols - corner.col); col += kAcross * kWidth) {
-    const hone::Place<kWidth, Kept::nowhere, int> at{corner.col + col};
-    const auto start = finish(corner.layer, at);
-    const auto sums_of = [&](int row) {
-      return hone::load(at, reinterpret_cast<const Element*>(sums.bytes + sums.offset(row - corner.row, col)));
-    };
-#pragma unroll 1
-    for (int row = first; row <= last; row += kBatch * kStep) finish_rows<kBatch, kStep>(start, sums_of, row, last);
+/// A finishing thread's part of a tile. It keeps to its columns, so that what depends on them is found once for many rows.
+template <int kCols, int kWidth>
+class TileShare {
+  static constexpr int kAcross = kCols / 8, kStep = kFinishingThreads / kAcross;
+
+ public:
+  __device__ __forceinline__ TileShare(Corner corner, int rows, int cols)
+      : corner_(corner), first_(corner.row + thread() / kAcross) {
+    const int end = min(corner.row + 128, rows);
+    last_ = end - 1 - (end - 1 - first_) % kStep;
+    cols_ = first_ < end ? min(kCols, cols - corner.col) : 0;
   }
-}
+
+  template <class Finish>
+  __device__ __forceinline__ void prefetch(const Finish& finish) const {
+#pragma unroll 1
+    for (int col = thread() % kAcross * kWidth; col < cols_; col += kAcross * kWidth) {
+      const auto start = finish(corner_.layer, PlaceAhead<kWidth>{{corner_.col + col}});
+#pragma unroll 4
+      for (int row = first_; row <= last_; row += kStep) start(row);
+    }
+  }
+
+  template <class Element, int kBatch, class Finish>
+  __device__ __forceinline__ void finish(const Shared<128, kCols>& sums, const Finish& finish) const {
+#pragma unroll 1
+    for (int col = thread() % kAcross * kWidth; col < cols_; col += kAcross * kWidth) {
+      const hone::Place<kWidth, Kept::nowhere, int> at{corner_.col + col};
+      const auto start = finish(corner_.layer, at);
+      const auto sums_of = [&](int row) {
+        return hone::load(at, reinterpret_cast<const Element*>(sums.bytes + sums.offset(row - corner_.row, col)));
+      };
+#pragma unroll 1
+      for (int row = first_; row <= last_; row += kBatch * kStep)
+        finish_rows<kBatch, kStep>(start, sums_of, row, last_);
+    }
+  }
+
+ private:
+  __device__ __forceinline__ static int thread() { return threadIdx.x - 2 * kWarpgroupThreads; }
+
+  Corner corner_;
+  int first_, last_, cols_;
+};
 
 }  // namespace detail
 
 /// As `multiply_packed`, but the sums are rounded to Element, which is bf16 or f16.
 ///
 /// The product's `finish(layer, place)(row)(sums)` takes the kWidth sums of a row from column `place.index` on. Its second
-/// call should do the loading, and is made for kBatch rows ahead of the third; 2 and 11 waste least. kWidth must
-/// divide the columns.
-template <int kCols, int kBlocks, int kBandRows, class Element, int kWidth, int kBatch, class Product>
+/// call should do the loading, and is made for kBatch rows ahead of the third; 4 and 11 waste least. kWidth must
+/// divide the columns. With kPrefetches, what those calls load with `hone::load` comes into L2 a tile earlier.
+template <int kCols, int kBlocks, int kBandRows, class Element, int kWidth, int kBatch, bool kPrefetches, class Product>
 __device__ __forceinline__ void multiply_overlapped(const Map<128, 3>& left, const Map<kCols / kBlocks, 3>& right,
                                                     const Product& product) {
   static_assert(!Panel<Product::kFormat>::kIsSplit, "a split format's sums would lose their digits");
@@ -80,12 +119,16 @@ __device__ __forceinline__ void multiply_overlapped(const Map<128, 3>& left, con
   };
 
   const auto finish = [&] {
+    const auto share_of = [&](Place tile) {
+      return detail::TileShare<kCols, kWidth>({tiles.top_of(tile), tile.col * kCols, tiles.part_of(tile).number},
+                                              product.left.rows, product.right.rows);
+    };
     int parity = 1;
+    auto next = tiles.all();
     for (const Place tile : tiles.all()) {
+      if (++next; kPrefetches && next != next.end()) share_of(*next).prefetch(product.finish);
       shared.full.wait(parity ^= 1);
-      detail::finish_tile<Element, kWidth, kBatch>(shared.sums,
-                                                   {tiles.top_of(tile), tile.col * kCols, tiles.part_of(tile).number},
-                                                   product.left.rows, product.right.rows, product.finish);
+      share_of(tile).template finish<Element, kBatch>(shared.sums, product.finish);
       shared.free.arrive();
     }
   };

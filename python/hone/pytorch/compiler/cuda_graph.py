@@ -43,7 +43,7 @@ def captured(function: Callable[[], Result], pool: Any = None) -> tuple[torch.cu
         graph.capture_end()
 
 
-def memory_of(tensor: Tensor) -> tuple[int, torch.dtype]:
+def _memory_of(tensor: Tensor) -> tuple[int, torch.dtype]:
     return tensor.untyped_storage().data_ptr(), tensor.dtype
 
 
@@ -53,25 +53,30 @@ class Replay:
         with torch.inference_mode(False):
             own = {place: torch.empty_like(inputs[place]) for place in copied}
         self._copied, self._inputs = copied, list(own.values())
-        self._graph, self._outputs = captured(lambda: run([own.get(*entry) for entry in enumerate(inputs)]), pool)
+        bases = [own.get(*entry) for entry in enumerate(inputs)]
+        self._graph, outputs = captured(lambda: run(list(bases)), pool)
         self.pool = self._graph.pool()
-        # Whole storages are copied, so that outputs which are views of one another still are.
-        tensors = {place: one for place, one in enumerate(self._outputs) if isinstance(one, Tensor)}
-        owners = {memory_of(one): one for one in tensors.values()}
-        self._storages = [one.new_empty(0).set_(one.untyped_storage()) for one in owners.values()]
-        self._views = [
-            (place, list(owners).index(memory_of(one)), (one.shape, one.stride(), one.storage_offset()))
-            for place, one in tensors.items()
-        ]
+        # Each output is a view of an input, or of a copy of its whole storage. So they share memory as they did.
+        places = {_memory_of(one): place for place, one in enumerate(bases) if isinstance(one, Tensor)}
+        self._views = []
+        for place, one in enumerate(outputs):
+            if isinstance(one, Tensor):
+                base = places.setdefault(_memory_of(one), len(bases))
+                if base == len(bases):
+                    bases.append(one.new_empty(0).set_(one.untyped_storage()))
+                offset = one.storage_offset() - bases[base].storage_offset()
+                self._views.append((place, base, (one.shape, one.stride(), offset)))
+        self._storages = bases[len(inputs) :]
+        self._others = [None if isinstance(one, Tensor) else one for one in outputs]
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
         if self._copied:
             torch._foreach_copy_(self._inputs, [inputs[place] for place in self._copied])
-        inputs.clear()
         self._graph.replay()
-        outputs, storages = list(self._outputs), list(map(torch.empty_like, self._storages))
+        outputs, storages = list(self._others), list(map(torch.empty_like, self._storages))
         if storages:
             torch._foreach_copy_(storages, self._storages)
-        for place, storage, view in self._views:
-            outputs[place] = _reinterpret_tensor(storages[storage], *view)
+        bases = inputs + storages
+        for place, base, view in self._views:
+            outputs[place] = _reinterpret_tensor(bases[base], *view)
         return outputs

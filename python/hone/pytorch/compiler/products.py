@@ -87,7 +87,10 @@ class _ProductCutter:
             results = [user for user in node.users if user.users]
             is_only_result = len(results) == 1 and results[0].target is operator.getitem and results[0].args[1] == 0
             if is_only_result and arguments_of(node)["dropout_p"] == 0 and _is_wanted(results[0]):
-                yield self._with_copies({node, *results})
+                members = self._with_copies({node, *results})
+                # cuDNN's is as fast, unless it reads a mask or a copy.
+                if "cudnn" not in name_of(node) or arguments_of(node)["attn_bias"] is not None or len(members) > 2:
+                    yield members
 
     def _unfused_attention(self, group: list[fx.Node]) -> set[fx.Node] | None:
         """A softmax that is written out between two batched products."""

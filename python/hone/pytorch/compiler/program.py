@@ -57,6 +57,10 @@ class Program:
         device = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device.type
         return hashlib.sha256(repr((self.source, kinds, self.ranges, device)).encode()).hexdigest()[:16]
 
+    @property
+    def bytes_moved(self) -> int:
+        return sum(math.prod(one.shape_at(self.sizes)) * one.dtype.itemsize for one in (*self.inputs, *self.outputs))
+
     def task_files(self, description: str) -> dict[str, str]:
         """Raises NotCoveredError if it has no formula."""
         operands = [*(("out", one) for one in self.outputs), *(("in", one) for one in self.inputs)]

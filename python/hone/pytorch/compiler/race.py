@@ -1,6 +1,7 @@
 """Times a region's kernel against Inductor's code for it, each called from Inductor's own wrapper."""
 
 import functools
+import itertools
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -22,6 +23,7 @@ _ROUNDS = 15
 _ROUND_US = 5000
 _MOST_INPUT_SETS = 64
 _CALLS_FOR_HOST_TIME = 8
+_COPIED_BYTES = 1 << 28
 
 Compiled = Callable[..., Sequence[Tensor]]
 
@@ -34,29 +36,39 @@ class Cost:
     host_us: float
 
 
-def race(program: Program, kernel: Callable[..., Any]) -> list[Cost]:
-    """Inductor's first. Raises a HoneError if their results differ."""
-    inputs = _inputs_of(program)
-    reference = run_of(program.source)
+class Race:
+    def __init__(self, program: Program) -> None:
+        """Has Inductor compile the region."""
+        reference = run_of(program.source)
+        self._program = program
+        self._theirs = self._compiled(lambda *values: [output.contiguous() for output in reference(*values)])
 
-    def original(*values: Any) -> list[Tensor]:
-        return [output.contiguous() for output in reference(*values)]
+    def inductors_us_at_limit(self) -> float | None:
+        """Its time on a GPU, if it moves the region's bytes as fast as a copy would."""
+        program = self._program
+        if program.device.type != "cuda":
+            return None
+        [cost] = _costs_on_gpu([self._theirs], program)
+        return cost.device_us if cost.device_us <= program.bytes_moved * _copying_us_per_byte(program.device) else None
 
-    def compiled(function: Callable[..., Any]) -> Compiled:
-        graph = make_fx(lambda *tensors: function(*tensors, *program.sizes.values()), tracing_mode="fake")(*inputs)
+    def against(self, kernel: Callable[..., Any]) -> list[Cost]:
+        """Inductor's first. Raises a HoneError if their results differ."""
+        program, inputs = self._program, _inputs_of(self._program)
+        theirs, ours = rivals = [self._theirs, self._compiled(kernel)]
+        reals = [one.dtype for one in (*program.inputs, *program.outputs) if one.dtype != torch.bool]
+        coarsest = max(torch.finfo(dtype).eps for dtype in reals)
+        if not all(is_near(*pair, coarsest) for pair in zip(ours(*inputs), theirs(*inputs), strict=True)):
+            raise HoneError("its exported kernel does not give Inductor's results")
+        if program.device.type == "cuda":
+            return _costs_on_gpu(rivals, program)
+        calls = [functools.partial(rival, *inputs) for rival in rivals]
+        return [Cost(min(times), 0) for times in times_us(calls, program.device, _ROUNDS, _ROUND_US)]
+
+    def _compiled(self, function: Callable[..., Any]) -> Compiled:
+        inputs, sizes = _inputs_of(self._program), self._program.sizes.values()
+        graph = make_fx(lambda *tensors: function(*tensors, *sizes), tracing_mode="fake")(*inputs)
         run: Compiled = torch._inductor.compile(graph, inputs)
         return run
-
-    theirs, ours = rivals = [compiled(original), compiled(kernel)]
-    coarsest = max(torch.finfo(one.dtype).eps for one in (*program.inputs, *program.outputs) if one.dtype != torch.bool)
-    if not all(
-        is_near(mine, expected, coarsest) for mine, expected in zip(ours(*inputs), theirs(*inputs), strict=True)
-    ):
-        raise HoneError("its exported kernel does not give Inductor's results")
-    if program.device.type == "cuda":
-        return _costs_on_gpu(rivals, inputs, program)
-    calls = [functools.partial(rival, *inputs) for rival in rivals]
-    return [Cost(min(times), 0) for times in times_us(calls, program.device, _ROUNDS, _ROUND_US)]
 
 
 def _inputs_of(program: Program) -> list[Tensor]:
@@ -66,11 +78,18 @@ def _inputs_of(program: Program) -> list[Tensor]:
     )
 
 
-def _costs_on_gpu(rivals: Sequence[Compiled], inputs: list[Tensor], program: Program) -> list[Cost]:
-    """The device's time is that in a CUDA graph, on more inputs than the cache holds, as a model's weights are."""
+@functools.cache
+def _copying_us_per_byte(gpu: torch.device) -> float:
+    source, target = torch.empty(2, _COPIED_BYTES // 4, device=gpu)
+    with torch.cuda.device(gpu):
+        return _device_us([lambda: target.copy_(source)], gpu)[0] / (2 * _COPIED_BYTES)
+
+
+def _costs_on_gpu(rivals: Sequence[Compiled], program: Program) -> list[Cost]:
+    """The device's time is that on more inputs than the cache holds, as a model's weights are."""
     device = program.device
-    cached = torch.cuda.get_device_properties(device).L2_cache_size / sum(one.nbytes for one in inputs)
-    sets = [inputs, *(_inputs_of(program) for _ in range(min(math.ceil(2 * cached), _MOST_INPUT_SETS) - 1))]
+    cached = torch.cuda.get_device_properties(device).L2_cache_size / program.bytes_moved
+    sets = [_inputs_of(program) for _ in range(min(math.ceil(3 * cached), _MOST_INPUT_SETS))]
 
     def call_on_all(rival: Compiled) -> None:
         for tensors in sets:
@@ -79,16 +98,27 @@ def _costs_on_gpu(rivals: Sequence[Compiled], inputs: list[Tensor], program: Pro
     def host_us(rival: Compiled) -> float:
         start = now(device)
         for _ in range(_CALLS_FOR_HOST_TIME):
-            rival(*inputs)
+            rival(*sets[0])
         return (time.perf_counter() - start) * 1e6 / _CALLS_FOR_HOST_TIME
 
     with torch.cuda.device(device):
-        with on_side_stream(device):
-            for rival in rivals:
-                rival(*inputs)
-            graphs = [captured(functools.partial(call_on_all, rival))[0] for rival in rivals]
-        replays_us = times_us([graph.replay for graph in graphs], device, _ROUNDS, _ROUND_US)
+        all_us = _device_us([functools.partial(call_on_all, rival) for rival in rivals], device)
         return [
-            Cost(min(times) / len(sets), min(host_us(rival) for _ in range(5)))
-            for rival, times in zip(rivals, replays_us, strict=True)
+            Cost(time_us / len(sets), min(host_us(rival) for _ in range(5)))
+            for rival, time_us in zip(rivals, all_us, strict=True)
         ]
+
+
+def _device_us(rivals: Sequence[Callable[[], object]], gpu: torch.device) -> list[float]:
+    """They take turns as CUDA graphs, so that the device never waits for the host."""
+    with on_side_stream(gpu):
+        for rival in rivals:
+            rival()
+        graphs = [captured(rival)[0] for rival in rivals]
+    marks = [torch.cuda.Event(enable_timing=True) for _ in range(2 * _ROUNDS * len(graphs) + 1)]
+    for graph, mark in zip(graphs * (2 * _ROUNDS + 1), marks, strict=False):
+        mark.record()
+        graph.replay()
+    now(gpu)
+    turns_us = [1e3 * start.elapsed_time(end) for start, end in itertools.pairwise(marks)]
+    return [min(turns_us[place :: len(graphs)]) for place in range(len(graphs))]

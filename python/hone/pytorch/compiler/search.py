@@ -21,12 +21,13 @@ from .decisions import Decision
 from .kernels import operator_of
 from .program import Program
 from .progress import Progress
-from .race import Cost, race
+from .race import Cost, Race
 
 LEAST_GAIN = 0.03
 """A smaller one may be noise."""
 _HOST_NOISE = 0.1
 _LONGEST_SEARCH_S = 5
+_TIMEOUT = "18s"
 _CORES_FOR_A_SEARCH = 4
 
 
@@ -39,12 +40,18 @@ class Search:
     decision: Decision | None = None
     _task_files: dict[str, str] = field(default_factory=dict)
     _export: Export | None = None
+    _race: Race | None = None
 
-    def write_task(self) -> None:
+    def prepare(self) -> None:
+        """Writes the task, unless Inductor leaves nothing to gain."""
         try:
             self._task_files = self.program.task_files(f"A region of a compiled graph, {self.name}.")
         except NotCoveredError as error:
-            self._decide(Decision(f"it has no formula, since {error}"))
+            return self._decide(Decision(f"it has no formula, since {error}"))
+        with self._failures_as_decisions():
+            self._race = Race(self.program)
+            if time_us := self._race.inductors_us_at_limit():
+                self._decide(Decision("Inductor's is at the memory's limit", time_us))
 
     def tune(self, seconds: float) -> None:
         if self.decision:
@@ -56,17 +63,19 @@ class Search:
             # Named, they compete only with each other, and not with the reference.
             kernels = engine.run("generate", task, device=device, out=folder / "generated")["kernels"]
             files, store = [kernel["file"] for kernel in kernels], folder / "store.sqlite"
-            found = optimize(task, *files, device=device, budget=seconds, out=folder / "out", store=store)
+            found = optimize(
+                task, *files, device=device, budget=seconds, out=folder / "out", store=store, timeout=_TIMEOUT
+            )
             if not found.winner:
                 failed = next(result for result in (*found.rejected, found.start) if result)
                 raise HoneError(f"its kernel's verdict is {failed.verdict}: {failed.reason}")
             self._export = export_of(found.json["export"]["folder"])
 
     def race(self) -> None:
-        if self.decision or not self._export:
+        if self.decision or not self._export or not self._race:
             return
         with self._failures_as_decisions():
-            theirs, ours = race(self.program, operator_of(self.program, self._export))
+            theirs, ours = self._race.against(operator_of(self.program, self._export))
             self._decide(Decision(_objection(theirs, ours), theirs.device_us, ours.device_us))
 
     def give_up(self, budget: float) -> None:
@@ -110,7 +119,8 @@ def decide(searches: Sequence[Search], budget: float, seconds_left: float, progr
             search.tune(seconds) if time.monotonic() < deadline else search.give_up(budget)
 
     for search in searches:
-        search.write_task()
+        with progress.step(f"measuring {search.name}"):
+            search.prepare() if time.monotonic() < deadline else search.give_up(budget)
     with ThreadPoolExecutor(jobs) as pool:
         list(pool.map(tune, searches))
     for search in searches:

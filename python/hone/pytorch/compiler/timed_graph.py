@@ -11,13 +11,15 @@ import torch
 from torch import Tensor, fx
 
 from ..stopwatch import now
-from .cuda_graph import Replay, Run, memory_of, on_side_stream
+from .cuda_graph import Replay, Run, on_side_stream
 from .nodes import memory_order
 from .report import CallTime
 from .search import LEAST_GAIN
 
 _BOUND_BY_LAUNCHES = 0.5
 """The host's share of a call's time from which a replay is worth trying."""
+_TRIES = 3
+"""Other programs may make a call seem slow, so a time that speaks against a replay is taken so often."""
 _MOST_CUDA_GRAPHS = 32
 _MOST_KINDS_OF_CALLS = 1024
 _PYTORCHS_OWN = ("aten", "prims", "inductor", "hone")
@@ -40,13 +42,18 @@ def obstacle_to_replays(graph: fx.Graph, examples: Sequence[Any]) -> str:
 
 @dataclass
 class _Calls:
-    """Those with the same sizes, addresses and stream. The second is timed, the third captured, and the fifth timed
+    """Those with the same sizes, addresses and stream. From the second on they are timed, then captured, then timed
     again."""
 
     count: int = 0
     timed: CallTime | None = None
     replay: Replay | None = None
+    tries_left: int = _TRIES
     is_settled: bool = False
+
+    def gives_up(self) -> bool:
+        self.tries_left -= 1
+        return self.tries_left == 0
 
 
 class TimedGraph:
@@ -88,19 +95,18 @@ class TimedGraph:
         calls.count += 1
         if calls.count == 1 or (self._captures >= _MOST_CUDA_GRAPHS and not calls.replay):
             return self._run(inputs)
-        if calls.timed is None:
+        if calls.timed is None or not calls.timed.is_bound_by_launches:
             outputs, calls.timed = self._time_plainly(inputs)
-            calls.is_settled = bool(self._obstacle) or not calls.timed.is_bound_by_launches
+            calls.is_settled = bool(self._obstacle) or (not calls.timed.is_bound_by_launches and calls.gives_up())
         elif calls.replay is None:
             outputs, calls.replay = self._capture(inputs, stream)
-            calls.is_settled = calls.replay is None
-        elif calls.count < 5:
-            outputs = calls.replay(inputs)
+            calls.is_settled, calls.tries_left = calls.replay is None, _TRIES
         else:
             outputs, _, replay_us = self._timed(calls.replay, inputs)
-            is_faster = replay_us < (1 - LEAST_GAIN) * calls.timed.whole_us
-            calls.replay, calls.timed.replay_us = (calls.replay, replay_us) if is_faster else (None, None)
-            calls.is_settled = True
+            if replay_us < (1 - LEAST_GAIN) * calls.timed.whole_us:
+                calls.is_settled, calls.timed.replay_us = True, replay_us
+            elif calls.gives_up():
+                calls.is_settled, calls.replay = True, None
         if calls.is_settled and not self._has_told:
             self._has_told, calls.timed.obstacle = True, self._obstacle or "it is no faster"
             self._tell(calls.timed)
@@ -114,10 +120,7 @@ class TimedGraph:
         return outputs, (launched - start) * 1e6, (now(self._device) - start) * 1e6
 
     def _time_plainly(self, inputs: list[Any]) -> tuple[Sequence[Any], CallTime]:
-        given = set() if self._obstacle else {memory_of(one)[0] for one in inputs if isinstance(one, Tensor)} - {0}
         outputs, host_us, whole_us = self._timed(self._run, inputs)
-        if given and any(isinstance(one, Tensor) and memory_of(one)[0] in given for one in outputs):
-            self._obstacle = "it returns a view of an input"
         return outputs, CallTime(whole_us, self._device.type == "cuda" and host_us > _BOUND_BY_LAUNCHES * whole_us)
 
     def _capture(self, inputs: list[Any], stream: int) -> tuple[Sequence[Any], Replay | None]:

@@ -62,7 +62,7 @@ class Tuner:
         started = time.monotonic()
         # A new thread is outside the compile's fake tensors, tracing and settings.
         with ThreadPoolExecutor(1) as outside:
-            progress = Progress(2 * len(searches), self.quiet)
+            progress = Progress(3 * len(searches), self.quiet)
             outside.submit(decide, searches, self.budget, self.budget - self.spent_s, progress).result()
         self.spent_s += time.monotonic() - started
 
