@@ -191,7 +191,9 @@ HONE_INLINE float coarse_tanh(float x) {
 }
 
 /// This and `rough_erf` are good to 14 bits in half the instructions. Their distance from 1 keeps its digits.
-HONE_INLINE float rough_tanh(float x) { return ::fabsf(x) >= 0x1p-7F ? 1 - __fdividef(2, exp(2 * x) + 1) : x; }
+HONE_INLINE float rough_tanh(float x) {
+  return ::fabsf(x) >= 0x1p-7F ? ::copysignf(1 - __fdividef(2, exp(2 * ::fabsf(x)) + 1), x) : x;
+}
 
 /// The polynomial gives the binary logarithm of 1 - erf.
 HONE_INLINE float rough_erf(float x) {

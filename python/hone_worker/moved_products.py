@@ -6,9 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+
+from hone_worker.widening import ModeWithoutDynamo
 
 aten = torch.ops.aten
+_GOLDEN_RATIO = 0x61C88647
+"""Multiples of it spread evenly over 32 bits."""
 _PRODUCTS = {aten.mm, aten.addmm, aten.bmm, aten.baddbmm, aten.mv, aten.addmv, aten.convolution}
 
 
@@ -17,13 +20,8 @@ def with_moved_products(work: Callable[[], Any]) -> Any:
         return work()
 
 
-class _MovingProducts(TorchDispatchMode):
+class _MovingProducts(ModeWithoutDynamo):
     """Moves the elements of each product in f32 up and down by an ulp or two, as another order of its terms could."""
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        """Otherwise the first operator imports all of Dynamo."""
-        return False
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = operator(*args, **(kwargs or {}))
@@ -33,6 +31,8 @@ class _MovingProducts(TorchDispatchMode):
             and result.dtype == torch.float32
         ):
             elements = result.as_strided([result.numel()], [1])
-            elements[0::2] *= 1 + 2**-23
-            elements[1::2] *= 1 - 2**-23
+            # A hash of its place and its bits decides, so that equal neighbours part, and other inputs give other moves.
+            places = torch.arange(len(elements), dtype=torch.int32, device=elements.device)
+            goes_up = (places + elements.view(torch.int32)) * _GOLDEN_RATIO < 0
+            elements *= torch.where(goes_up, 1 + 2**-23, 1 - 2**-23)
         return result

@@ -20,13 +20,15 @@ def in_f64(work: Callable[[], Any]) -> Any:
         torch.set_default_dtype(default)
 
 
-class _Widening(TorchDispatchMode):
-    """Widens what each operator reads and makes. A cast to a type below f32 is meant to round, and still does."""
-
+class ModeWithoutDynamo(TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        """Otherwise the first operator imports all of Dynamo. A reference that compiles is never widened."""
+        """Otherwise the first operator imports all of Dynamo. A reference that compiles never runs in such a mode."""
         return False
+
+
+class _Widening(ModeWithoutDynamo):
+    """Widens what each operator reads and makes. A cast to a type below f32 is meant to round, and still does."""
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         parameters = operator._schema.arguments

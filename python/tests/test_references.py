@@ -80,9 +80,10 @@ def test_a_norm_may_magnify_the_rounding_of_equal_results_of_a_product(judge, wr
         inputs = { w = "normal(0, 1)", x = "normal(0, 1)", b = "uniform(0.5, 1)" }
         """
     write("norm/task.toml", task)
-    # Half of the rows are only their bias.
-    start = "import torch\ndef run(w, x, b):\n    v = torch.addmm(b, w * (torch.arange(16)[:, None] < 8), x)\n"
-    norm = start + "    d = v - {}\n    return d * (d.square().mean(1, True) + 1e-5).rsqrt()"
+    # Half of the rows are only their bias, and lie across memory.
+    product = "torch.addmm(b.t(), x.t(), w.t() * (torch.arange(16) < 8)).t()"
+    start = f"import torch\ndef run(w, x, b):\n    v = {product}\n"
+    norm = start + "    d = v - {}\n    return (d * (d.square().mean(1, True) + 1e-5).rsqrt()).contiguous()"
     write("norm/reference.py", norm.format("v.double().mean(1, True).to(v.dtype)"))
     results = judge(
         task="norm", status=1, sums=norm.format("v.sum(1, True) * (1 / 305)"), off=norm.format("v.mean(1, True) + 1e-5")

@@ -87,7 +87,8 @@ class CudaProductWriter {
     if (parts_ == 1 && !format_.is_split() && !fusion_.scatters() && !fusion_.runs)
       vector_epilogue_ = VectorEpilogue::plan(file_, epilogue().writes, sum_, epilogue_indices());
     if (vector_epilogue_) head.comment += " Three warps do a tile's epilogue while the next is multiplied.";
-    const std::string overlap = vector_epilogue_ ? ", " + vector_epilogue_->add_arguments(file_) : "";
+    const std::string overlap =
+        vector_epilogue_ ? ", " + vector_epilogue_->add_arguments(file_, file_.at_target(operands_[0].depth())) : "";
     head.attributes = fmt::format("__global__ void __launch_bounds__(384, 1) __cluster_dims__({})", to_string(cluster));
     head.launch = fmt::format("SM_COUNT / {0} * {0}, 384, 227 << 10", to_string(cluster));
     head.maps = {panels_.map_of(operands_[0], 128),

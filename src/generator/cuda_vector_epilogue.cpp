@@ -52,14 +52,15 @@ Terms VectorEpilogue::vector_reads() const {
   return reads;
 }
 
-std::string VectorEpilogue::add_arguments(KernelFile& file) {
+std::string VectorEpilogue::add_arguments(KernelFile& file, double depth) {
   file.add_types_of({converted(sum_, type_)});
   const auto streamed =
       std::ranges::count_if(vector_reads(), [&](const Term& read) { return depends_on_any(read, rows_); });
   width_ = width_macro(file, vectors_.width, vectors_.multiples);
-  const Term prefetches = streamed > 0 ? file.tune("PREFETCH", {1, 0}) : 0;
-  return fmt::format("{}, {}, {}, {}", to_string(type_), width_, streamed == 1 || streamed == 2 ? 11 : 4,
-                     to_string(prefetches));
+  const Term prefetches = streamed == 0 ? 0 : file.tune("PREFETCH", depth < 2048 ? Choices{1, 0} : Choices{0, 1});
+  const Term warps = file.tune("FINISHERS", depth <= 256 ? Choices{11} : depth < 768 ? Choices{11, 3} : Choices{3, 11});
+  return fmt::format("{}, {}, {}, {}, {}", to_string(type_), width_, streamed == 1 || streamed == 2 ? 11 : 4,
+                     to_string(prefetches), to_string(warps));
 }
 
 std::string VectorEpilogue::declare_in(CodeBlock& body) const {

@@ -14,7 +14,7 @@ class VectorEpilogue {
                                             const Term& sum, const LineIndices& indices);
 
   /// Adds the macros, and returns the library's template arguments from the sums' type on.
-  std::string add_arguments(KernelFile& file);
+  std::string add_arguments(KernelFile& file, double depth);
 
   /// Declares the function, and returns its name.
   std::string declare_in(CodeBlock& body) const;

@@ -112,11 +112,12 @@ class Generation {
     if (merge) write_cuda_vectors(file_, *merge);
   }
 
-  /// With those of its windows.
+  /// With those of its windows and sums, of whose terms so many take as long as moving an element.
   double elements_of(const Fusion& fusion) const {
+    const double terms_for_an_element = is_gpu_ && packs_products() && product_in(fusion) ? 256 : 8;
     double each = 1;
     for (const Term& serial : parts_of(fusion.terms(), Operation::reduction))
-      each += file_.at_target(product_of(extents_of(indices_of(serial)))) / 8;
+      each += file_.at_target(product_of(extents_of(indices_of(serial)))) / terms_for_an_element;
     return each * file_.at_target(fusion.row_count()) * file_.at_target(fusion.column_count()) /
            (fusion.chunk ? file_.at_target(fusion.chunk->extent()) : 1);
   }

@@ -11,6 +11,8 @@
 namespace hone {
 namespace {
 
+constexpr int kMostSamples = 32;
+
 /// As large as the errors of a right kernel's sums, and large enough for the reference's types to resolve.
 double share_to_move(const Reference& reference, const Case& set) {
   const Task& task = reference.task();
@@ -85,21 +87,28 @@ Buffers copies_of(DeviceSession& session, const Buffers& outputs) {
   return copies;
 }
 
+bool rounds_operands(const Task& task, const Case& set) {
+  return task.roundoff > 0x1p-24 && !task.tolerance && set.is_wide;
+}
+
+/// The samples that a round takes, where it would like so many more than one.
+int sample_count(const Case& set, int wanted) {
+  const auto affordable = static_cast<int>((1 << 25) / (std::ranges::max(set.inputs, {}, &Buffer::count).count + 1));
+  return 1 + std::min({wanted, affordable, kMostSamples - 1});
+}
+
 /// A few runs may put an element's sensitivity far too low, and its neighbours do not always make up for that. In a
 /// constant row they are alike. And behind an activation that is mostly flat they have none, which matters where operands
 /// are rounded, since the sensitivity is then most of what is allowed.
 double slope_share_in(const Task& task, const Case& set) {
-  const bool rounds_operands = task.roundoff > 0x1p-24 && !task.tolerance;
-  if (rounds_operands && set.is_wide && !moves_all_alike(set.step_rounds)) return 1.0 / 2;
+  if (rounds_operands(task, set) && !moves_all_alike(set.step_rounds)) return 1.0 / 2;
   return set.distribution->is_hard() ? 1.0 / 8 : 0;
 }
 
-void add_steps(Reference& reference, Case& set) {
+void add_steps(Reference& reference, Case& set, double share, int round) {
   DeviceSession& session = reference.judged();
-  const double share = share_to_move(reference, set);
   Reference::Runs runs(reference, set,
-                       {variation_of(reference, set, share, set.step_rounds),
-                        variation_of(reference, set, share, set.step_rounds, true)});
+                       {variation_of(reference, set, share, round), variation_of(reference, set, share, round, true)});
   const Buffers ups = copies_of(session, runs.next());
   const Buffers downs = runs.next();
   const double slope_share = slope_share_in(reference.task(), set);
@@ -117,12 +126,10 @@ void add_steps(Reference& reference, Case& set) {
 /// The inputs move by about the square root of the roundoff. Values in between then round anew, and the candidates at a
 /// function's flat minimum change places. Few samples show that, so an integer gets many once steps explain no more.
 void add_rounding_samples(Reference& reference, Case& set, int idle_rounds) {
-  constexpr int kMost = 32;
   DeviceSession& session = reference.judged();
   const bool are_real =
       std::ranges::all_of(set.answers, [](const Answer& one) { return is_floating(one.margin.type); });
-  const auto affordable = static_cast<int>((1 << 25) / (std::ranges::max(set.inputs, {}, &Buffer::count).count + 1));
-  const int count = 1 + std::min({are_real ? idle_rounds : 4 * idle_rounds * idle_rounds, affordable, kMost - 1});
+  const int count = sample_count(set, are_real ? idle_rounds : 4 * idle_rounds * idle_rounds);
   // The reference's functions are good to half an ulp, and those of a GPU to between two and four. But eight times the
   // error of cuDNN in tf32 would let bf16 pass.
   const bool may_use_tf32 =
@@ -130,7 +137,7 @@ void add_rounding_samples(Reference& reference, Case& set, int idle_rounds) {
   const double weight = may_use_tf32 ? 4 : 8;
   for (int sample = 0; sample < count; ++sample) {
     const double share = 0x1p-10 / (1 << sample % 3);
-    std::vector<Variation> pair(2, variation_of(reference, set, share, set.step_rounds * (kMost + 1) + sample));
+    std::vector<Variation> pair(2, variation_of(reference, set, share, set.step_rounds * (kMostSamples + 1) + sample));
     pair.back().narrow = true;
     Reference::Runs runs(reference, set, pair);
     const Buffers exact = copies_of(session, runs.next());
@@ -146,7 +153,12 @@ void add_rounding_samples(Reference& reference, Case& set, int idle_rounds) {
 }  // namespace
 
 void add_step_round(Reference& reference, Case& set, int idle_rounds) {
-  add_steps(reference, set);
+  const double share = share_to_move(reference, set);
+  add_steps(reference, set, share, set.step_rounds);
+  // Where large terms cancel, rounded operands may land a sum in a narrow dip, such as GELU's, that those moves jump over.
+  const int count = rounds_operands(reference.task(), set) && idle_rounds > 1 ? sample_count(set, 6 * idle_rounds) : 1;
+  for (int sample = 1; sample < count; ++sample)
+    add_steps(reference, set, share / (2 << sample % 3), 4 * (kMostSamples * (set.step_rounds + 1) + sample) + 1);
   if (samples_rounding(reference, set)) add_rounding_samples(reference, set, idle_rounds);
 }
 

@@ -23,8 +23,6 @@ __device__ __forceinline__ Vector<Element, kWidth> load(PlaceAhead<kWidth>, cons
 namespace hone::tile {
 namespace detail {
 
-constexpr int kFinishingThreads = 96;
-
 /// Starts the loads of kCount rows, and then finishes them. A row beyond `last` is that one again.
 template <int kCount, int kStep, class Start, class Sums>
 __device__ __forceinline__ void finish_rows(const Start& start, const Sums& sums_of, int first, int last) {
@@ -35,16 +33,16 @@ __device__ __forceinline__ void finish_rows(const Start& start, const Sums& sums
 }
 
 /// A finishing thread's part of a tile. It keeps to its columns, so that what depends on them is found once for many rows.
-template <int kCols, int kWidth>
+template <int kCols, int kWidth, int kThreads>
 class TileShare {
-  static constexpr int kAcross = kCols / 8, kStep = kFinishingThreads / kAcross;
+  static constexpr int kAcross = kCols / 8, kStep = kThreads / kAcross;
 
  public:
   __device__ __forceinline__ TileShare(Corner corner, int rows, int cols)
       : corner_(corner), first_(corner.row + thread() / kAcross) {
     const int end = min(corner.row + 128, rows);
     last_ = end - 1 - (end - 1 - first_) % kStep;
-    cols_ = first_ < end ? min(kCols, cols - corner.col) : 0;
+    cols_ = first_ < end && thread() < kStep * kAcross ? min(kCols, cols - corner.col) : 0;
   }
 
   template <class Finish>
@@ -73,7 +71,7 @@ class TileShare {
   }
 
  private:
-  __device__ __forceinline__ static int thread() { return threadIdx.x - 2 * kWarpgroupThreads; }
+  __device__ __forceinline__ static int thread() { return threadIdx.x - (11 * 32 - kThreads); }
 
   Corner corner_;
   int first_, last_, cols_;
@@ -86,10 +84,14 @@ class TileShare {
 /// The product's `finish(layer, place)(row)(sums)` takes the kWidth sums of a row from column `place.index` on. Its second
 /// call should do the loading, and is made for kBatch rows ahead of the third; 4 and 11 waste least. kWidth must
 /// divide the columns. With kPrefetches, what those calls load with `hone::load` comes into L2 a tile earlier.
-template <int kCols, int kBlocks, int kBandRows, class Element, int kWidth, int kBatch, bool kPrefetches, class Product>
+///
+/// kWarps finish: 3, or with the consumers 11, which suits a product so shallow that its epilogue takes longer.
+template <int kCols, int kBlocks, int kBandRows, class Element, int kWidth, int kBatch, bool kPrefetches, int kWarps,
+          class Product>
 __device__ __forceinline__ void multiply_overlapped(const Map<128, 3>& left, const Map<kCols / kBlocks, 3>& right,
                                                     const Product& product) {
   static_assert(!Panel<Product::kFormat>::kIsSplit, "a split format's sums would lose their digits");
+  static_assert(kWarps == 3 || kWarps == 11, "three warps finish, alone or with the consumers");
   using Stage = detail::GemmStage<kCols>;
   struct Storage {
     Shared<128, kCols> sums;
@@ -100,44 +102,43 @@ __device__ __forceinline__ void multiply_overlapped(const Map<128, 3>& left, con
   if (threadIdx.x == 0) {
     shared.inputs.init(2);
     shared.full.init(2 * kWarpgroupThreads);
-    shared.free.init(detail::kFinishingThreads);
+    shared.free.init(32 * kWarps);
   }
   sync_cluster<kBlocks>();
   const detail::PackedTiles<kCols, kBlocks, kBandRows, Product> tiles(product);
 
-  const auto consume = [&](int consumer) {
-    auto inputs = shared.inputs.consumer();
-    int parity = 0;
-    for (const Place tile : tiles.all()) {
-      const auto part = tiles.part_of(tile);
-      Floats<64, kCols> sums = {};
-      detail::sum_panels<Product::kFormat>(sums, inputs, consumer, part.end - part.begin);
-      shared.free.wait(parity ^= 1);
-      store(shared.sums, rounded < hone::detail::kIsBf16<Element> ? Format::bf16 : Format::f16 > (sums), 64 * consumer);
-      shared.full.arrive();
-    }
+  const auto share_of = [&](Place tile) {
+    return detail::TileShare<kCols, kWidth, 32 * kWarps>(
+        {tiles.top_of(tile), tile.col * kCols, tiles.part_of(tile).number}, product.left.rows, product.right.rows);
   };
-
-  const auto finish = [&] {
-    const auto share_of = [&](Place tile) {
-      return detail::TileShare<kCols, kWidth>({tiles.top_of(tile), tile.col * kCols, tiles.part_of(tile).number},
-                                              product.left.rows, product.right.rows);
-    };
-    int parity = 1;
-    auto next = tiles.all();
-    for (const Place tile : tiles.all()) {
-      if (++next; kPrefetches && next != next.end()) share_of(*next).prefetch(product.finish);
-      shared.full.wait(parity ^= 1);
-      share_of(tile).template finish<Element, kBatch>(shared.sums, product.finish);
-      shared.free.arrive();
-    }
+  const auto prefetch_after = [&](auto tile) {
+    if (++tile; kPrefetches && tile != tile.end()) share_of(*tile).prefetch(product.finish);
+  };
+  const auto finish = [&](Place tile, int parity) {
+    shared.full.wait(parity);
+    share_of(tile).template finish<Element, kWarps == 3 ? kBatch : 6>(shared.sums, product.finish);
+    shared.free.arrive();
   };
 
   const int index = warp();
+  int parity = 0;
   if (index < 8) {
-    consume(index / 4);
+    auto inputs = shared.inputs.consumer();
+    for (auto tile = tiles.all(); tile != tile.end(); ++tile, parity ^= 1) {
+      const auto part = tiles.part_of(*tile);
+      if constexpr (kWarps > 3) prefetch_after(tile);
+      Floats<64, kCols> sums = {};
+      detail::sum_panels<Product::kFormat>(sums, inputs, index / 4, part.end - part.begin);
+      shared.free.wait(parity ^ 1);
+      store(shared.sums, rounded<hone::detail::kIsBf16<Element> ? Format::bf16 : Format::f16>(sums), index / 4 * 64);
+      shared.full.arrive();
+      if constexpr (kWarps > 3) finish(*tile, parity);
+    }
   } else if (index < 11) {
-    finish();
+    for (auto tile = tiles.all(); tile != tile.end(); ++tile, parity ^= 1) {
+      prefetch_after(tile);
+      finish(*tile, parity);
+    }
   } else if (is_elected()) {
     tiles.load(shared.inputs, left, right);
   }

@@ -18,7 +18,7 @@ from ..export import Export
 from ..expression import read_expression
 from ..interface import Interface, read_argument
 from .driver import check, context_of, driver
-from .memory import allocate, dtype_of
+from .memory import allocator, dtype_of
 from .native import Launch, as_passed, c_type
 from .tensor_map import encoder
 from .variants import Scope, Variant
@@ -55,11 +55,11 @@ class CubinKernel:
             _launch_step(step, function, scope, gpu) if function else _zero_step(step)
             for step, function in zip(variant.record["steps"], self._functions[stem, gpu], strict=True)
         ]
-        scratch = [(a.name, a.shape_at(scope), dtype_of(a.type)) for a in map(read_argument, variant.record["scratch"])]
+        scratch = [(a.name, allocator(a.shape_at(scope), dtype_of(a.type), device)) for a in map(read_argument, variant.record["scratch"])]
 
         def launch(tensors: MutableMapping[str, Tensor]) -> None:
-            for name, shape, dtype in scratch:
-                tensors[name] = allocate(shape, dtype, device)
+            for name, make in scratch:
+                tensors[name] = make()
             set_context(context)
             for step in steps:
                 step(tensors)

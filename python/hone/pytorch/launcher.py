@@ -12,7 +12,7 @@ from ..errors import BadInput
 from ..export import Export
 from ..interface import Interface, Shape, Sizes, read_interface
 from .cubin import CubinKernel
-from .memory import Spec, allocate, dense_and_aligned, dtype_of
+from .memory import Spec, allocator, dense_and_aligned, dtype_of
 from .native import Launch, NativeKernel
 from .script import ScriptKernel
 from .variants import Scope, Variant, fixed_numbers, read_variant, with_scalars
@@ -28,8 +28,7 @@ class _Plan:
 
     launch: Launch
     alignment: int
-    outputs: list[tuple[str, Shape, torch.dtype, bool]]  # with whether it must be zeroed
-    device: torch.device
+    outputs: list[tuple[str, Callable[[], Tensor]]]
     gpu: int | None
 
 
@@ -91,9 +90,8 @@ class Launcher:
             with torch.cuda.device(plan.gpu):
                 return self._follow(plan, inputs)
         tensors = {name: dense_and_aligned(t, plan.alignment) for name, t in zip(self._names, inputs, strict=True)}
-        for name, shape, dtype, zeroed in plan.outputs:
-            output = allocate(shape, dtype, plan.device, plan.alignment)
-            tensors[name] = output.zero_() if zeroed else output
+        for name, make in plan.outputs:
+            tensors[name] = make()
         plan.launch(tensors)
         for place in self._changed:
             if tensors[self._names[place]] is not inputs[place]:
@@ -108,14 +106,14 @@ class Launcher:
             return None
         device = specs[0].device
         gpu = device.index if device.type == "cuda" else None
-        outputs = [(out.name, out.shape_at(sizes), dtype_of(out.type), out.zeroed) for out in self.interface.outputs]
+        outputs = [(out.name, allocator(out.shape_at(sizes), dtype_of(out.type), device, out.zeroed)) for out in self.interface.outputs]
         if self.interface.writes_nothing(sizes):
-            return _Plan(lambda _: None, 1, outputs, device, gpu)
+            return _Plan(lambda _: None, 1, outputs, gpu)
         chosen = self._variant_at(sizes, exact=True)
         if chosen is None:
             return None
         with torch.cuda.device(gpu) if gpu is not None else nullcontext():
-            return _Plan(self._kernel.launch_for(*chosen, device), chosen[0].alignment, outputs, device, gpu)
+            return _Plan(self._kernel.launch_for(*chosen, device), chosen[0].alignment, outputs, gpu)
 
     def _variant_at(self, sizes: Sizes, exact: bool = False) -> tuple[Variant, Scope] | None:
         numbers = with_scalars(self.interface, {**self._fixed_numbers, **sizes}, exact)

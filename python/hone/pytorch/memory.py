@@ -1,6 +1,8 @@
 """Tensors as a kernel was checked on them: contiguous, and aligned."""
 
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +45,15 @@ def allocate(shape: Shape, dtype: torch.dtype, device: torch.device, alignment: 
     start = -room.data_ptr() % alignment
     # A slice of the storage, not of a tensor: torch.compile counts on an output's offset being zero.
     return tensor.set_(room[start : start + size], 0, shape)
+
+
+def allocator(shape: Shape, dtype: torch.dtype, device: torch.device, is_zeroed: bool = False) -> Callable[[], Tensor]:
+    """For many calls. A GPU must be the current one: there it allocates as Inductor does, in a third of the time."""
+    make: Callable[[], Tensor] = functools.partial(allocate, shape, dtype, device)
+    if device.type == "cuda":
+        strides = torch.empty(shape, device="meta").stride()
+        make = functools.partial(torch._C._dynamo.guards._empty_strided_cuda, tuple(shape), strides, dtype)
+    return (lambda: make().zero_()) if is_zeroed else make
 
 
 def is_ordinary(tensor: Tensor) -> bool:

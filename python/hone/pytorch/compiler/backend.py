@@ -46,15 +46,17 @@ class Backend:
 
         def compile_with_kernels(module: fx.GraphModule, examples: Sequence[Any], **flags: Any) -> Any:
             is_inference, is_backward = flags.get("is_inference", False), flags.get("is_backward", False)
-            self._put_kernels_in(module, Tuner(budget, self._spent_s, quiet, is_backward), is_inference)
             obstacle = obstacle_to_replays(module.graph, examples) if is_inference else "gradients are on"
+            obstacle = obstacle if replays else "`cuda_graphs` is off"
+            tuner = Tuner(budget, self._spent_s, quiet, is_backward, uses_inductors_graphs or not obstacle)
+            self._put_kernels_in(module, tuner, is_inference)
             compiled: Any = compile_fx_inner(module, examples, **flags)
             if getattr(compiled, "current_callable", None) and not uses_inductors_graphs:
                 compiled.current_callable = TimedGraph(
                     compiled.current_callable,
                     examples,
                     {*flags.get("static_input_idxs", ()), *compiled.mutated_input_idxs},
-                    obstacle if replays else "`cuda_graphs` is off",
+                    obstacle,
                     functools.partial(self._tell, "the backward graph" if is_backward else "the graph", quiet),
                 )
             return compiled

@@ -20,6 +20,7 @@ class Decision:
     reason: str = ""  # why the region stays Inductor's
     before_us: float | None = None
     after_us: float | None = None
+    is_slow_to_launch: bool = False  # then it goes only into graphs that can be replayed
     spent_budget: float | None = None  # the seconds that ran out before its turn; more would reach it
 
     @property

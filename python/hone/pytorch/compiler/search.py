@@ -25,7 +25,6 @@ from .race import Cost, Race
 
 LEAST_GAIN = 0.03
 """A smaller one may be noise."""
-_HOST_NOISE = 0.1
 _LONGEST_SEARCH_S = 5
 _TIMEOUT = "18s"
 _CORES_FOR_A_SEARCH = 4
@@ -75,8 +74,7 @@ class Search:
         if self.decision or not self._export or not self._race:
             return
         with self._failures_as_decisions():
-            theirs, ours = self._race.against(operator_of(self.program, self._export))
-            self._decide(Decision(_objection(theirs, ours), theirs.device_us, ours.device_us))
+            self._decide(_decision_between(*self._race.against(operator_of(self.program, self._export))))
 
     def give_up(self, budget: float) -> None:
         if not self.decision:
@@ -99,11 +97,10 @@ class Search:
                 self.decision = Decision(str(error))
 
 
-def _objection(theirs: Cost, ours: Cost) -> str:
-    """A launch may take longer only while the device is busy anyway."""
-    if ours.device_us >= (1 - LEAST_GAIN) * theirs.device_us:
-        return "Inductor's is as fast"
-    return "its launch takes longer" if ours.host_us > max((1 + _HOST_NOISE) * theirs.host_us, theirs.device_us) else ""
+def _decision_between(theirs: Cost, ours: Cost) -> Decision:
+    """The host may take longer for a launch only by what the device's time surely hides."""
+    reason = "" if ours.device_us < (1 - LEAST_GAIN) * theirs.device_us else "Inductor's is as fast"
+    return Decision(reason, theirs.device_us, ours.device_us, ours.host_us - theirs.host_us > ours.device_us / 4)
 
 
 def decide(searches: Sequence[Search], budget: float, seconds_left: float, progress: Progress) -> None:

@@ -5,7 +5,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from torch import fx
 from torch._inductor.pattern_matcher import stable_topological_sort
@@ -35,6 +35,7 @@ class Tuner:
     spent_s: float  # of the budget, by other graphs too
     quiet: bool
     is_backward: bool
+    can_replay: bool
     results: list[RegionResult] = field(default_factory=list)
 
     def replace_winners(self, module: fx.GraphModule, regions: Sequence[Region]) -> None:
@@ -67,9 +68,11 @@ class Tuner:
         self.spent_s += time.monotonic() - started
 
     def _apply(self, decision: Decision, uses: Sequence[_Use]) -> Decision:
-        """Returns the decision, or another if the stored kernel cannot be loaded here."""
+        """Returns the decision, or another if the stored kernel does not suit this graph or cannot be loaded."""
         if not decision.is_kept:
             return decision
+        if decision.is_slow_to_launch and not self.can_replay:
+            return replace(decision, reason="its launch takes longer")
         program = uses[0].program
         try:
             kernel = kernels.operator_of(program, decisions.stored_export(program.key))
