@@ -179,7 +179,7 @@ def medians_of(sides: list[Side], device: torch.device, rounds: int) -> list[flo
     """After the calls that it takes until a CUDA graph is replayed."""
     for side in sides * 8:
         side.step()
-    return list(map(statistics.median, times_us([side.step for side in sides], device, rounds, 5e4)))
+    return list(map(statistics.median, times_us([side.step for side in sides], device, rounds, 2e5)))
 
 
 def main() -> None:
@@ -188,13 +188,13 @@ def main() -> None:
     parser.add_argument("--job", choices=("forward", "decode", "train"), default="forward")
     parser.add_argument("--device", default="cuda:0")
     parser.add_argument("--dtype", default="bfloat16")
-    parser.add_argument("--batch", type=int, default=8)
+    parser.add_argument("--batch", type=int, default=4)
     parser.add_argument("--length", type=int, default=2048)
     parser.add_argument("--layers", type=int, help="in place of each model's own number")
     parser.add_argument("--stock-masks", action="store_true", help="leave the masks to transformers")
     parser.add_argument("--liger", action="store_true", help="train with liger-kernel too")
     parser.add_argument("--budget", type=float, default=180)
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=12)
     options = parser.parse_args()
     torch.set_grad_enabled(options.job == "train")
     print(f"Geometric mean: {statistics.geometric_mean(measure(name, options) for name in options.models):.2f}x")

@@ -12,10 +12,11 @@ from torch._inductor.select_algorithm import extern_kernels
 from torch.testing import assert_close
 
 import hone
-from hone.pytorch.compiler import backend, decisions, products, race, regions, search, tuner
+from hone.pytorch.compiler import backend, decisions, products, race, regions, search, timed_graph, tuner
 from hone.pytorch.compiler.cuda_graph import Replay
 from hone.pytorch.compiler.decisions import Decision
 from hone.pytorch.compiler.masks import simplify_masks
+from hone.pytorch.compiler.report import CallTime
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -179,7 +180,9 @@ class Counter(nn.Module):
 
 @needs_gpu
 @torch.no_grad()
-def test_a_replay_as_a_cuda_graph_does_not_show():
+def test_a_replay_as_a_cuda_graph_does_not_show(monkeypatch):
+    monkeypatch.setattr(timed_graph, "_BOUND_BY_LAUNCHES", 0)
+    monkeypatch.setattr(timed_graph, "_gains", lambda *_: True)
     model = Counter().cuda()
     twin, compiled = copy.deepcopy(model), hone.compile(model, quiet=True)
     inputs = [torch.randn(4, 16, device="cuda") for _ in range(16)]
@@ -195,7 +198,38 @@ def test_a_replay_as_a_cuda_graph_does_not_show():
     assert_close(model.total, twin.total, rtol=1e-3, atol=1e-3)
     whole, part, _ = results[0][-1]
     assert part.data_ptr() == whole[1:].data_ptr()
-    assert replay.call_count >= 4 and "most of it for launches" in str(hone.report(compiled))
+    assert replay.call_count == 10 and "now replayed" in str(hone.report(compiled))
+
+
+class FakeReplay:
+    """Stands for a CUDA graph, which a CPU has not."""
+
+    copied_bytes = 0
+
+    def __call__(self, _):
+        return ["replay"]
+
+
+@pytest.mark.parametrize(
+    ("host_us", "replay_us", "copied_bytes", "calls"),
+    [
+        (900, 300, 0, "plain plain capture replay replay replay replay replay"),
+        (900, 990, 0, "plain plain capture replay replay replay plain plain"),
+        (900, 800, 1 << 30, "plain plain capture replay replay replay plain plain"),
+        (900, 300, 1 << 30, "plain plain capture replay replay replay replay replay"),
+        (100, 300, 0, "plain plain plain plain plain plain plain plain"),
+    ],
+)
+def test_a_graph_is_replayed_only_where_that_gains(host_us, replay_us, copied_bytes, calls, monkeypatch):
+    replay, told = FakeReplay(), []
+    replay.copied_bytes = copied_bytes
+    graph = timed_graph.TimedGraph(lambda _: ["plain"], [torch.ones(1)], (), "", told.append)
+    plain = CallTime(1000, host_us, is_bound_by_launches=host_us > 500)
+    monkeypatch.setattr(graph, "_time_plainly", lambda _: (["plain"], plain))
+    monkeypatch.setattr(graph, "_capture", lambda *_: (["capture"], replay))
+    monkeypatch.setattr(graph, "_timed", lambda run, inputs: (run(inputs), 0, replay_us))
+    assert [graph([torch.ones(1)])[0] for _ in range(8)] == calls.split()
+    assert [timed.replay_us for timed in told] == [replay_us if calls.endswith("replay") else None]
 
 
 def test_mistakes_are_explained():

@@ -1,5 +1,6 @@
 """Times rivals in this process, by the wall clock, so that their launches count."""
 
+import itertools
 import time
 from collections.abc import Callable, Sequence
 
@@ -25,5 +26,9 @@ def times_us(
         return (now(device) - start) * 1e6 / calls
 
     calls = [1 + int(round_us / min(time_us(rival, 1), time_us(rival, 1))) for rival in rivals]
-    turns = [list(map(time_us, rivals, calls)) for _ in range(rounds)]
-    return list(map(list, zip(*turns, strict=True)))
+    times: list[list[float]] = [[] for _ in rivals]
+    # None always follows the same one, which may have left the device hot.
+    for order in itertools.islice(itertools.cycle(itertools.permutations(range(len(rivals)))), rounds):
+        for place in order:
+            times[place].append(time_us(rivals[place], calls[place]))
+    return times

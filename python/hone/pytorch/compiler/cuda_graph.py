@@ -67,16 +67,17 @@ class Replay:
                 offset = one.storage_offset() - bases[base].storage_offset()
                 self._views.append((place, base, (one.shape, one.stride(), offset)))
         self._storages = bases[len(inputs) :]
+        self.copied_bytes = sum(one.nbytes for one in (*self._inputs, *self._storages))
         self._others = [None if isinstance(one, Tensor) else one for one in outputs]
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
         if self._copied:
             torch._foreach_copy_(self._inputs, [inputs[place] for place in self._copied])
         self._graph.replay()
-        outputs, storages = list(self._others), list(map(torch.empty_like, self._storages))
-        if storages:
-            torch._foreach_copy_(storages, self._storages)
-        bases = inputs + storages
+        storages = [torch.empty_like(one) if one.is_cuda else one.clone() for one in self._storages]
+        if on_gpu := [one for one in storages if one.is_cuda]:
+            torch._foreach_copy_(on_gpu, [one for one in self._storages if one.is_cuda])
+        outputs, bases = list(self._others), inputs + storages
         for place, base, view in self._views:
             outputs[place] = _reinterpret_tensor(bases[base], *view)
         return outputs

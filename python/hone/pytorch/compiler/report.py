@@ -29,6 +29,7 @@ class CallTime:
     """An early call of a whole graph, by the wall clock."""
 
     whole_us: float
+    host_us: float
     is_bound_by_launches: bool
     replay_us: float | None = None  # as the CUDA graph that later calls replay
     obstacle: str = ""  # why there is none

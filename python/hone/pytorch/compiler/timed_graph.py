@@ -12,7 +12,7 @@ from torch import Tensor, fx
 
 from ..stopwatch import now
 from .cuda_graph import Replay, Run, on_side_stream
-from .nodes import memory_order
+from .nodes import memory_order, name_of
 from .report import CallTime
 from .search import LEAST_GAIN
 
@@ -20,6 +20,9 @@ _BOUND_BY_LAUNCHES = 0.5
 """The host's share of a call's time from which a replay is worth trying."""
 _TRIES = 3
 """Other programs may make a call seem slow, so a time that speaks against a replay is taken so often."""
+_FREE_BYTES_PER_US = 15_000
+"""Copying so many takes about a hundredth of the time."""
+_CLEAR_GAIN = 0.75
 _MOST_CUDA_GRAPHS = 32
 _MOST_KINDS_OF_CALLS = 1024
 _PYTORCHS_OWN = ("aten", "prims", "inductor", "hone")
@@ -35,7 +38,8 @@ def obstacle_to_replays(graph: fx.Graph, examples: Sequence[Any]) -> str:
         if getattr(node.target, "namespace", "aten") not in _PYTORCHS_OWN:
             return f"it calls {node.target}"
         is_on_cpu = isinstance(value := node.meta.get("val"), Tensor) and not value.is_cuda
-        if is_on_cpu and node.users:
+        is_constant_result = name_of(node) == "full" and all(user.op == "output" for user in node.users)
+        if is_on_cpu and node.users and not is_constant_result:
             return "part of it runs on the CPU"
     return ""
 
@@ -103,7 +107,7 @@ class TimedGraph:
             calls.is_settled, calls.tries_left = calls.replay is None, _TRIES
         else:
             outputs, _, replay_us = self._timed(calls.replay, inputs)
-            if replay_us < (1 - LEAST_GAIN) * calls.timed.whole_us:
+            if _gains(calls.replay, replay_us, calls.timed):
                 calls.is_settled, calls.timed.replay_us = True, replay_us
             elif calls.gives_up():
                 calls.is_settled, calls.replay = True, None
@@ -121,7 +125,7 @@ class TimedGraph:
 
     def _time_plainly(self, inputs: list[Any]) -> tuple[Sequence[Any], CallTime]:
         outputs, host_us, whole_us = self._timed(self._run, inputs)
-        return outputs, CallTime(whole_us, self._device.type == "cuda" and host_us > _BOUND_BY_LAUNCHES * whole_us)
+        return outputs, CallTime(whole_us, host_us, self._device.type == "cuda" and host_us > _BOUND_BY_LAUNCHES * whole_us)
 
     def _capture(self, inputs: list[Any], stream: int) -> tuple[Sequence[Any], Replay | None]:
         with on_side_stream(self._device):
@@ -137,6 +141,13 @@ class TimedGraph:
             except RuntimeError as error:
                 self._obstacle = f"its capture fails: {error}".partition("\n")[0]
                 return outputs, None
+
+
+def _gains(replay: Replay, replay_us: float, plain: CallTime) -> bool:
+    """Plain calls in a row hide much of the host's time. So copies that cost the device time need a clear gain."""
+    if replay.copied_bytes > _FREE_BYTES_PER_US * replay_us:
+        return replay_us < _CLEAR_GAIN * plain.host_us
+    return replay_us < (1 - LEAST_GAIN) * plain.whole_us
 
 
 def _with_waits_noticed(run: Run, inputs: list[Any]) -> tuple[Sequence[Any], bool]:
