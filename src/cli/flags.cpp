@@ -56,7 +56,7 @@ std::uint64_t parse_whole(const std::string& text, const std::string& flag, std:
 }
 
 double parse_seconds(const std::string& text, const std::string& flag) {
-  static const std::map<std::string, double> kUnits = {{"", 1},   {"ms", 1e-3}, {"s", 1},
+  static const std::map<std::string, double> kUnits = {{"", 1},   {"us", 1e-6}, {"ms", 1e-3}, {"s", 1},
                                                        {"m", 60}, {"min", 60},  {"h", 3600}};
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);

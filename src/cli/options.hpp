@@ -81,8 +81,6 @@ struct Options {
   std::size_t in_flight = 1;
 
   std::string architecture;
-
-  bool measure_again = false;
 };
 
 }  // namespace hone

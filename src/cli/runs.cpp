@@ -1,7 +1,9 @@
 #include <memory>
 
 #include "cli/commands.hpp"
+#include "cli/pricing_options.hpp"
 #include "cli/stored_runs.hpp"
+#include "report/pricing_summary.hpp"
 #include "report/runs_summary.hpp"
 
 namespace hone {
@@ -11,6 +13,7 @@ struct RunsOptions {
   Strings runs;
   RunFilter filter{.most = 20};
   bool all = false;
+  PricingOptions pricing;
 };
 
 RunListing listing_of(Archive& archive, RunFilter filter, bool all) {
@@ -35,6 +38,14 @@ Strings named_runs(Strings words) {
 int run_runs(Session& session, const RunsOptions& options) {
   const Strings names = named_runs(options.runs);
   Archive archive(session.store);
+  if (options.pricing.is_wanted()) {
+    const RunFilter& filter = options.filter;
+    if (!names.empty() || !(filter.task + filter.command + filter.device).empty())
+      throw BadInput({"--price"}, "it looks at the whole store; name no run, --task, --command or --device");
+    const Pricing pricing = pricing_of(options.pricing, archive);
+    session.print(pricing);
+    return pricing.meets_latency() ? 0 : 1;
+  }
   if (names.empty()) {
     session.print(listing_of(archive, options.filter, options.all));
   } else if (names.size() == 1) {
@@ -57,9 +68,10 @@ Subcommand runs_command(Options& options) {
                           whole_flag("--last", "Lists this many (default: 20)", 1, own->filter.most),
                           switch_flag("--all", "Lists every run", own->all)};
   return {.name = "runs",
-          .help = "List, show and compare stored runs",
-          .examples = {"hone runs --task softmax", "hone runs 12", "hone runs 12 last"},
-          .flags = joined({flags, run_filter_flags(own->filter), store_flags(options)}),
+          .help = "List, show and compare stored runs, or choose a device by them",
+          .examples = {"hone runs --task softmax", "hone runs 12", "hone runs 12 last",
+                       "hone runs --price H100=2.50 --price H200=3.60 --work rmsnorm,x32 --work gemm --latency 3ms"},
+          .flags = joined({flags, run_filter_flags(own->filter), pricing_flags(own->pricing), store_flags(options)}),
           .run = [own](Session& session) { return run_runs(session, *own); },
           .vet = [&options](const FlagList&) { require_store(options); }};
 }

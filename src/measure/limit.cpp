@@ -60,9 +60,13 @@ std::vector<Arithmetic> tensor_rates_for(const Task& task) {
 }  // namespace
 
 Limit limit_of(const Task& task, const Shape& shape, bool warm, Ceilings& ceilings) {
+  return limit_of(task, shape, warm, ceilings.device(), [&](const std::string& name) { return ceilings.rate(name); });
+}
+
+Limit limit_of(const Task& task, const Shape& shape, bool warm, const DeviceInfo& device, const RateOf& rate_of) {
   Limit limit{.bytes = task.bytes_at(shape), .flops = task.flops_at(shape)};
   const auto time_us = [&](const std::string& ceiling, double work) {
-    return work / ceilings.rate(ceiling).value_or(infinity()) * 1e6;
+    return work / rate_of(ceiling).value_or(infinity()) * 1e6;
   };
   const auto raise = [&](const std::string& ceiling, double work) {
     if (time_us(ceiling, work) <= limit.time_us) return;
@@ -70,10 +74,10 @@ Limit limit_of(const Task& task, const Shape& shape, bool warm, Ceilings& ceilin
     limit.ceiling = ceiling;
   };
   raise("launch", 1);
-  const std::string bandwidth = bandwidth_for(task, shape, warm, ceilings.device());
+  const std::string bandwidth = bandwidth_for(task, shape, warm, device);
   raise(bandwidth, limit.bytes);
   // A stream takes time to reach its full speed and to drain, which a short copy shows.
-  if (!warm && limit.ceiling == bandwidth && ceilings.rate("short_copy")) {
+  if (!warm && limit.ceiling == bandwidth && rate_of("short_copy")) {
     const double bytes = std::min<double>(limit.bytes, kShortCopyBytes);
     limit.time_us += std::max(0.0, time_us("short_copy", bytes) - time_us("copy", bytes));
   }
@@ -83,7 +87,7 @@ Limit limit_of(const Task& task, const Shape& shape, bool warm, Ceilings& ceilin
   const auto time_of = [&](const Arithmetic& way) { return time_us(way.ceiling, way.cost * limit.flops); };
   if (limit.flops <= 0 || time_of(arithmetic) <= limit.time_us) return limit;
   for (const Arithmetic& tensor : tensor_rates_for(task)) {
-    if (!ceilings.rate(tensor.ceiling)) continue;
+    if (!rate_of(tensor.ceiling)) continue;
     if (time_of(tensor) < time_of(arithmetic)) arithmetic = tensor;
     break;
   }

@@ -8,6 +8,10 @@ namespace hone {
 /// that fits in it is held to its bandwidth. Measures only the ceilings that could bind.
 Limit limit_of(const Task& task, const Shape& shape, bool warm, Ceilings& ceilings);
 
+/// The same from any source of a device's ceilings.
+using RateOf = std::function<std::optional<double>(const std::string& ceiling)>;
+Limit limit_of(const Task& task, const Shape& shape, bool warm, const DeviceInfo& device, const RateOf& rate_of);
+
 /// Starts building the probes that `limit_of` is sure to need.
 void prefetch_limit(const Task& task, const Shape& shape, bool warm, Ceilings& ceilings);
 

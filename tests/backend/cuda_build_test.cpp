@@ -194,6 +194,13 @@ TEST_F(CudaBuild, TheJudgesOwnKernelsBuild) {
   }
 }
 
+TEST_F(CudaBuild, TheProbesOfNumericsBuild) {
+  for (const char* probe : {"arithmetic", "dot_products"}) {
+    const std::string name = probe_file({.file = probe}, "cuda").value();
+    EXPECT_EQ(failure_of(replace_all(std::string(shipped(name)), "<<<rows", "<<<n")), "") << name;
+  }
+}
+
 TEST_F(CudaBuild, BuildsThatComeOneAtATimeShareOneBuilder) {
   if (!fs::exists("/proc/thread-self/children")) GTEST_SKIP() << "needs Linux's lists of children";
   for (int build = 0; build < 3; ++build) {

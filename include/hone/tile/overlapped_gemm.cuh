@@ -130,7 +130,8 @@ __device__ __forceinline__ void multiply_overlapped(const Map<128, 3>& left, con
       Floats<64, kCols> sums = {};
       detail::sum_panels<Product::kFormat>(sums, inputs, index / 4, part.end - part.begin);
       shared.free.wait(parity ^ 1);
-      store(shared.sums, rounded<hone::detail::kIsBf16<Element> ? Format::bf16 : Format::f16>(sums), index / 4 * 64);
+      store(shared.sums, rounded < hone::detail::kIsBf16<Element> ? Format::bf16 : Format::f16 > (sums),
+            index / 4 * 64);
       shared.full.arrive();
       if constexpr (kWarps > 3) finish(*tile, parity);
     }
