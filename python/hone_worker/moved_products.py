@@ -31,7 +31,7 @@ class _MovingProducts(ModeWithoutDynamo):
             and result.dtype == torch.float32
         ):
             elements = result.as_strided([result.numel()], [1])
-            # A hash of its place and its bits decides, so that equal neighbours part, and other inputs give other moves.
+            # A hash of its place and bits decides, so that equal neighbours part, and other inputs give other moves.
             places = torch.arange(len(elements), dtype=torch.int32, device=elements.device)
             goes_up = (places + elements.view(torch.int32)) * _GOLDEN_RATIO < 0
             elements *= torch.where(goes_up, 1 + 2**-23, 1 - 2**-23)

@@ -37,9 +37,8 @@ class DraftScreen {
   std::string note() {
     const Result first = screen({}, 1);
     // The other notes are about its time, which does not matter yet.
-    const auto is_on_width = [](const Note& note) { return note.text.find(" byte") != std::string::npos; };
-    if (const auto width = std::ranges::find_if(first.notes, is_on_width); first.passed() && width != first.notes.end())
-      return "it builds and passes, but " + width->text;
+    const auto width = std::ranges::find(first.notes, Note::Kind::width, &Note::kind);
+    if (first.passed() && width != first.notes.end()) return "it builds and passes, but " + width->text;
     if (first.passed()) return "it builds, and passes at a few sizes";
     for (const int step : {8, 32, 256}) {
       Strings axes = axes_with_multiples_of(step);

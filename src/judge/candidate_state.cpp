@@ -71,7 +71,7 @@ void CandidateState::await_build(const Shape& shape) {
   for (Backoff backoff;
        (rejection = program().check_build(shape)) && rejection->verdict == Verdict::error && backoff.wait();) {
   }
-  for (const std::string& note : program().width_notes()) add_once(result.notes, {note});
+  for (const std::string& note : program().width_notes()) add_once(result.notes, {note, Note::Kind::width});
   if (rejection) reject(*rejection);
 }
 

@@ -5,7 +5,7 @@
 namespace hone {
 
 template <>
-inline const Strings kJsonNames<Note::Kind> = {"other", "disturbance", "sizes", "held_out_size", "sanitizer"};
+inline const Strings kJsonNames<Note::Kind> = {"other", "disturbance", "sizes", "held_out_size", "sanitizer", "width"};
 
 namespace {
 

@@ -16,6 +16,8 @@ struct Note {
     held_out_size,
     /// The sanitizers did not run.
     sanitizer,
+    /// A parameter is narrower than the task's argument.
+    width,
   };
 
   std::string text;

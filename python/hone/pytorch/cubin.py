@@ -55,7 +55,10 @@ class CubinKernel:
             _launch_step(step, function, scope, gpu) if function else _zero_step(step)
             for step, function in zip(variant.record["steps"], self._functions[stem, gpu], strict=True)
         ]
-        scratch = [(a.name, allocator(a.shape_at(scope), dtype_of(a.type), device)) for a in map(read_argument, variant.record["scratch"])]
+        scratch = [
+            (a.name, allocator(a.shape_at(scope), dtype_of(a.type), device))
+            for a in map(read_argument, variant.record["scratch"])
+        ]
 
         def launch(tensors: MutableMapping[str, Tensor]) -> None:
             for name, make in scratch:

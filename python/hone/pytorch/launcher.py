@@ -106,7 +106,10 @@ class Launcher:
             return None
         device = specs[0].device
         gpu = device.index if device.type == "cuda" else None
-        outputs = [(out.name, allocator(out.shape_at(sizes), dtype_of(out.type), device, out.zeroed)) for out in self.interface.outputs]
+        outputs = [
+            (out.name, allocator(out.shape_at(sizes), dtype_of(out.type), device, out.zeroed))
+            for out in self.interface.outputs
+        ]
         if self.interface.writes_nothing(sizes):
             return _Plan(lambda _: None, 1, outputs, gpu)
         chosen = self._variant_at(sizes, exact=True)

@@ -134,7 +134,7 @@ class _Printer:
 
     def operand(self, name: str, node: fx.Node) -> Operand:
         tensor: Tensor = node.meta["val"]
-        order = memory_order(tensor) or range(tensor.dim())
+        order: Sequence[int] = memory_order(tensor) or range(tensor.dim())
         if self._has_convolution and tensor.dim() == 4:  # Inductor will put the channels last.
             order, tensor = (0, 2, 3, 1), torch.empty_like(tensor, memory_format=torch.channels_last)
         extents = tuple(self._text(tensor.shape[dim]) for dim in order) or ("1",)

@@ -125,7 +125,9 @@ class TimedGraph:
 
     def _time_plainly(self, inputs: list[Any]) -> tuple[Sequence[Any], CallTime]:
         outputs, host_us, whole_us = self._timed(self._run, inputs)
-        return outputs, CallTime(whole_us, host_us, self._device.type == "cuda" and host_us > _BOUND_BY_LAUNCHES * whole_us)
+        return outputs, CallTime(
+            whole_us, host_us, self._device.type == "cuda" and host_us > _BOUND_BY_LAUNCHES * whole_us
+        )
 
     def _capture(self, inputs: list[Any], stream: int) -> tuple[Sequence[Any], Replay | None]:
         with on_side_stream(self._device):
