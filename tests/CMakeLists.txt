@@ -16,13 +16,14 @@ include(GoogleTest)
 string(JOIN ":" slow_tests
   CpuPitfalls.HostCodeCannotTalk* Cpu/ShippedKernels.* Verdicts.AForgedTime* CudaBuild.Every*
   Export.WinnerAndItsFallBack* Export.CudaExampleLinks* Seeds/RandomFormulas.* All/Products.Build*
-  All/ShippedTask.* Rewriting.RealJudgeProfiles* Tiles.EveryKernelKeeps*)
+  All/ShippedTask.* Tiles.EveryKernelKeeps*)
 # Only `make test-all` runs these.
 string(JOIN ":" exhaustive_tests
   Cpu/Pitfalls.AcceptsAnyOrder* Cpu/Pitfalls.JudgesTiny* StatisticalCheck.* Limit.OfWorkInPlace*
   Optimize.SearchThatGaveUp* Searching.KilledTwenty* Space.SearchThatFindsNothing* Strategy.EachFindsPointsWhereOneIn*
   Generating.ProductsInAnyLayout* Cpu/Pitfalls.RefusesTf32* CpuPitfalls.NamesTheFormat*
-  All/HardCase.*/saturated_product Verdicts.AFormulaMayMagnify*)
+  All/HardCase.*/saturated_product All/HardCase.*/argmax All/HardCase.*/long_sum All/HardCase.*/magnified_rounding
+  Verdicts.AFormulaMayMagnify* Rewriting.RealJudgeProfiles* Export.AShapesOwnWinnerMayBeSlow*)
 set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 gtest_discover_tests(hone_tests TEST_FILTER -${slow_tests}:${exhaustive_tests} ${discovery})
 gtest_discover_tests(hone_tests TEST_FILTER ${slow_tests} ${discovery} LABELS slow)

@@ -24,13 +24,13 @@ namespace hone::math {
 template <class A, class B>
 HONE_INLINE auto maximum(A a, B b) {
   const decltype(a + b) first = a, second = b;
-  return (first > second) | (first != first) ? first : second;  // NOLINT(misc-redundant-expression)
+  return ((first > second) | (first != first)) ? first : second;  // NOLINT(misc-redundant-expression)
 }
 
 template <class A, class B>
 HONE_INLINE auto minimum(A a, B b) {
   const decltype(a + b) first = a, second = b;
-  return (first < second) | (first != first) ? first : second;  // NOLINT(misc-redundant-expression)
+  return ((first < second) | (first != first)) ? first : second;  // NOLINT(misc-redundant-expression)
 }
 
 #if __CUDA_ARCH__ >= 800
@@ -72,7 +72,7 @@ HONE_INLINE Real unfused(Real product) {
 /// `a / b` without a branch, and exact wherever that is a float. `reciprocal` is `1 / b`, rounded to nearest.
 HONE_INLINE float refined_quotient(float a, float b, float reciprocal) {
   const float quotient = a * reciprocal, rest = ::fmaf(-quotient, b, a);
-  return (rest != 0) & (::fabsf(rest) < INFINITY) ? ::fmaf(rest, reciprocal, quotient) : quotient;
+  return ((rest != 0) & (::fabsf(rest) < INFINITY)) ? ::fmaf(rest, reciprocal, quotient) : quotient;
 }
 
 /// The nearest subscript that a dimension has.

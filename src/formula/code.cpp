@@ -158,18 +158,8 @@ CodeBlock::Text CodeBlock::spelled(const Term& term) {
           is_real ? real_literal(to_real(term->constant), context_.real) : whole_literal(*term.whole_constant());
       return {text, text[0] == '-' ? kTightest - 1 : kTightest, type_of(term) == "long"};
     }
-    case Operation::subscript: {
-      std::string element = fmt::format("{}[{}]", tensor(term->name), code(term[0]));
-      if (term->operands.size() == 3)
-        element = fmt::format("hone::from_vector<{}>(&{}, {})", to_string(term[2]), element, code(term[1]));
-      if (term->operands.size() == 5)
-        element = fmt::format("hone::from_row<{}>(&{}, {}, {}, {})", to_string(term[2]), element, code(term[4]),
-                              code(term[3]), code(term[1]));
-      const bool is_as_stored = is_floating(term->type) ? context_.real == "real" || c_name(term->type) == context_.real
-                                                        : term->type != Type::u32 && term->type != Type::u64;
-      return {is_as_stored ? element : fmt::format("{}({})", type_of(term), element), kTightest,
-              type_of(term) == "long"};
-    }
+    case Operation::subscript:
+      return spelled_element(term);
     case Operation::convert:
       return spelled_conversion(term);
     case Operation::call: {
@@ -195,6 +185,18 @@ CodeBlock::Text CodeBlock::spelled(const Term& term) {
     default:
       return spelled_arithmetic(term);
   }
+}
+
+CodeBlock::Text CodeBlock::spelled_element(const Term& term) {
+  std::string element = fmt::format("{}[{}]", tensor(term->name), code(term[0]));
+  if (term->operands.size() == 3)
+    element = fmt::format("hone::from_vector<{}>(&{}, {})", to_string(term[2]), element, code(term[1]));
+  if (term->operands.size() == 5)
+    element = fmt::format("hone::from_row<{}>(&{}, {}, {}, {})", to_string(term[2]), element, code(term[4]),
+                          code(term[3]), code(term[1]));
+  const bool is_as_stored = is_floating(term->type) ? context_.real == "real" || c_name(term->type) == context_.real
+                                                    : term->type != Type::u32 && term->type != Type::u64;
+  return {is_as_stored ? element : fmt::format("{}({})", type_of(term), element), kTightest, type_of(term) == "long"};
 }
 
 CodeBlock::Text CodeBlock::spelled_arithmetic(const Term& term) {

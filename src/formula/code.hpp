@@ -116,6 +116,7 @@ class CodeBlock {
   Text spelled(const Term& term);
   Text spelled_arithmetic(const Term& term);
   Text spelled_division(const Term& term);
+  Text spelled_element(const Term& term);
   Text spelled_conversion(const Term& term);
   Text spelled_call(const std::string& function, const Terms& arguments);
   Text infix(const Term& term, const std::string& symbol);

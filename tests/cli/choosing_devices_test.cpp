@@ -44,7 +44,7 @@ TEST_F(PricedRuns, UseMeasuredTimesAndMarkEstimates) {
   EXPECT_NEAR(processor["time_us"].get<double>(), 100, 2);
   EXPECT_EQ(abacus["estimated"], true);
   EXPECT_NEAR(abacus["time_us"].get<double>(), 20, 1);
-  EXPECT_EQ(output["ranking"][0]["devices"], json({0}));
+  EXPECT_EQ(output["ranking"][0]["devices"], json::parse("[0]"));
   EXPECT_NEAR(output["mix"]["dollars"].get<double>(), 200e-9, 10e-9);
 
   const Ran late = hone(pricing({"--work", "scale n=2048 x10", "--latency", "150us"}));
