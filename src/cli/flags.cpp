@@ -21,15 +21,6 @@ double parse_temperature(const std::string& text) {
   throw BadInput({"--temperature"}, "'{}' is not a number from 0 to 2", printable(text));
 }
 
-double parse_dollars(std::string_view text, const std::string& flag) {
-  text = trim(text);
-  text.remove_prefix(text.starts_with('$') ? 1 : 0);
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error == std::errc() && end == text.end() && value >= 0 && std::isfinite(value)) return value;
-  throw BadInput({flag}, "'{}' is not an amount of dollars, such as 2.50", printable(text));
-}
-
 Price parse_price(const std::string& text) {
   const Strings amounts = split(text, ',');
   if (amounts.size() != 2) throw BadInput({"--price"}, "give the dollars for a million tokens in and out, as in 3,15");
@@ -53,6 +44,15 @@ std::uint64_t parse_whole(const std::string& text, const std::string& flag, std:
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error == std::errc() && end == text.data() + text.size() && value >= least) return value;
   throw BadInput({flag}, "'{}' is not a whole number from {} up", printable(text), least);
+}
+
+double parse_dollars(std::string_view text, const std::string& flag) {
+  text = trim(text);
+  text.remove_prefix(text.starts_with('$') ? 1 : 0);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error == std::errc() && end == text.end() && value >= 0 && std::isfinite(value)) return value;
+  throw BadInput({flag}, "'{}' is not an amount of dollars, such as 2.50", printable(text));
 }
 
 double parse_seconds(const std::string& text, const std::string& flag) {

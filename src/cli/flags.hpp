@@ -10,6 +10,9 @@ namespace hone {
 
 std::uint64_t parse_whole(const std::string& text, const std::string& flag, std::uint64_t least);
 
+/// `2.50` or `$2.50`.
+double parse_dollars(std::string_view text, const std::string& flag);
+
 /// `90`, `90s`, `500ms`, `2m`, `1h`.
 double parse_seconds(const std::string& text, const std::string& flag);
 

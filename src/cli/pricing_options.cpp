@@ -1,26 +1,17 @@
 #include "cli/pricing_options.hpp"
 
-#include <charconv>
-#include <cmath>
+#include <algorithm>
+#include <iterator>
 
 namespace hone {
 namespace {
 
-std::optional<double> positive_number_in(std::string_view text) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  const bool is_good = error == std::errc() && end == text.end() && value > 0 && std::isfinite(value);
-  return is_good ? std::optional(value) : std::nullopt;
-}
-
 HourlyPrice parse_hourly_price(const std::string& text) {
   const Strings sides = split(text, '=');
-  const std::string number = replace_all(sides.back(), "$", "");
-  const std::optional<double> dollars = positive_number_in(trim(number));
-  if (sides.size() != 2 || trim(sides[0]).empty() || !dollars)
+  if (sides.size() != 2 || trim(sides[0]).empty())
     throw BadInput({"--price"}, "'{}' is not a device with its dollars for an hour; write it like H100=2.50",
                    printable(text));
-  return {std::string(trim(sides[0])), *dollars};
+  return {std::string(trim(sides[0])), parse_dollars(sides[1], "--price")};
 }
 
 /// The task's name, and then in any order its sizes, its types and `xCALLS`.
@@ -38,8 +29,8 @@ WorkItem parse_work_item(const std::string& text) {
     const Strings sides = split(piece, '=');
     if (sides.size() == 2) {
       (parse_type(sides[1]) ? item.types : sizes).push_back(piece);
-    } else if (const std::optional<double> calls = positive_number_in(piece.substr(1)); calls && piece[0] == 'x') {
-      item.calls = *calls;
+    } else if (piece.starts_with('x')) {
+      item.calls = static_cast<double>(parse_whole(piece.substr(1), "--work", 1));
     } else {
       throw malformed();
     }

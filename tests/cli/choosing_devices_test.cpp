@@ -59,7 +59,9 @@ TEST_F(PricedRuns, NameWhatIsWrongWithAQuestion) {
            {pricing({"--work", "scale,ten"}), "is not a task with its sizes"},
            {pricing({"--work", "scale,m=4"}), "'m'"},
            {pricing({"--work", "scale", "--price", "H100=2"}), "no device in the store has 'H100'"},
-           {pricing({"--work", "scale", "--price", "cpu=2,50"}), "like H100=2.50"},
+           {pricing({"--work", "scale", "--price", "cpu=2,50"}), "is not an amount of dollars"},
+           {pricing({"--work", "scale", "--price", "2.50"}), "like H100=2.50"},
+           {pricing({"--work", "scale,x0"}), "from 1 up"},
            {pricing({"--work", "scale", "1"}), "the whole store"}}) {
     const Ran ran = hone(arguments);
     EXPECT_EQ(ran.status, 2) << ran;
