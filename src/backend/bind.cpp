@@ -25,6 +25,19 @@ std::string obstacle_to(const Action& launch, const Symbol& function, const Devi
   return "";
 }
 
+void size_launch(const Step& step, const Scope& scope, Action& action) {
+  const auto size = [&](const Expression& expression, std::int64_t least) {
+    const std::int64_t value = expression.integer(scope);
+    if (value >= least && fits(Type::i32, value)) return static_cast<unsigned>(value);
+    throw BadInput(step.where, "'{}' is {}, but a launch needs {} to 2^31 - 1 there", expression.text(), value, least);
+  };
+  for (std::size_t i = 0; i < 3; ++i) {
+    action.grid[i] = size(step.grid[i], 1);
+    action.block[i] = size(step.block[i], 1);
+  }
+  action.bytes = size(step.shared_bytes, 0);
+}
+
 }  // namespace
 
 Binding::Binding(const Task& task, const Kernel& kernel, const LaunchPlan& plan, const Shape& shape,
@@ -51,34 +64,40 @@ BuildJob Binding::build_job() const {
   return job;
 }
 
+void Binding::for_each_call(
+    const std::function<void(const LaunchPlan::Call&, std::size_t, const Scope&)>& visit) const {
+  plan_.loops.unroll(plan_.steps.size(), scope_, [&](std::size_t place, const Scope& scope) {
+    if (!is_idle(plan_.steps[place], scope)) visit(plan_.steps[place], place, scope);
+  });
+}
+
 std::string Binding::launch_obstacle(const Binary* binary) const {
-  for (std::size_t i = 0; i < plan_.steps.size(); ++i) {
-    const Step& step = plan_.steps[i];
-    if (step.kind != Step::Kind::launch || is_idle(step)) continue;
+  std::string first;
+  for_each_call([&](const Step& step, std::size_t place, const Scope& scope) {
+    if (step.kind != Step::Kind::launch || !first.empty()) return;
     Action launch;
-    size_launch(step, launch);
-    const std::string obstacle = obstacle_to(launch, binary != nullptr ? binary->symbols.at(i) : Symbol(), device_);
-    if (!obstacle.empty()) return fmt::format("{}: cannot launch: {}", to_string(step.where), obstacle);
-  }
-  return "";
+    size_launch(step, scope, launch);
+    const std::string obstacle = obstacle_to(launch, binary != nullptr ? binary->symbols.at(place) : Symbol(), device_);
+    if (!obstacle.empty()) first = fmt::format("{}: cannot launch: {}", to_string(step.where), obstacle);
+  });
+  return first;
 }
 
 std::vector<Action> Binding::actions(const Binary& binary, const Strings& buffers,
                                      const std::vector<std::size_t>& sizes) const {
   std::vector<Action> actions;
-  for (const LaunchPlan::Call& step : plan_.steps) {
-    if (is_idle(step)) continue;
-    Action action{.kind = step.kind, .symbol = static_cast<std::size_t>(&step - plan_.steps.data())};
-    const std::vector<Parameter>& parameters = binary.symbols.at(action.symbol).parameters;
+  for_each_call([&](const LaunchPlan::Call& step, std::size_t place, const Scope& scope) {
+    Action action{.kind = step.kind, .symbol = place};
+    const std::vector<Parameter>& parameters = binary.symbols.at(place).parameters;
     if (parameters.size() != step.operands.size()) {
       throw BadInput(step.where, "{} passes {}, but {} takes {}", to_string(step.kind),
                      count_of(step.operands.size(), "argument"), step.symbol, parameters.size());
     }
-    action.operands = bind_operands({task_, plan_, scope_, buffers}, step, parameters);
-    if (step.kind == Step::Kind::launch) size_launch(step, action);
+    action.operands = bind_operands({task_, plan_, scope, buffers}, step, parameters);
+    if (step.kind == Step::Kind::launch) size_launch(step, scope, action);
     if (!calls_function(step)) action.bytes = sizes.at(action.operands[0].bits);
     actions.push_back(action);
-  }
+  });
   return actions;
 }
 
@@ -90,28 +109,15 @@ Strings Binding::width_notes(const Binary& binary) const {
 }
 
 /// Where a tensor is empty, a launch may have no threads and a `zero` no bytes. Drivers refuse both.
-bool Binding::is_idle(const Step& step) const {
+bool Binding::is_idle(const Step& step, const Scope& scope) const {
   const auto is_empty = [&](const Argument& argument) { return element_count(argument, scope_) == 0; };
   if (std::ranges::none_of(task_.arguments, is_empty)) return false;
   if (!calls_function(step)) {
     const Argument* tensor = find_named(task_.arguments, step.arguments[0].text());
     return tensor != nullptr && is_empty(*tensor);
   }
-  const auto is_zero = [&](const Expression& size) { return size.integer(scope_) == 0; };
+  const auto is_zero = [&](const Expression& size) { return size.integer(scope) == 0; };
   return std::ranges::any_of(step.grid, is_zero) || std::ranges::any_of(step.block, is_zero);
-}
-
-void Binding::size_launch(const Step& step, Action& action) const {
-  const auto size = [&](const Expression& expression, std::int64_t least) {
-    const std::int64_t value = expression.integer(scope_);
-    if (value >= least && fits(Type::i32, value)) return static_cast<unsigned>(value);
-    throw BadInput(step.where, "'{}' is {}, but a launch needs {} to 2^31 - 1 there", expression.text(), value, least);
-  };
-  for (std::size_t i = 0; i < 3; ++i) {
-    action.grid[i] = size(step.grid[i], 1);
-    action.block[i] = size(step.block[i], 1);
-  }
-  action.bytes = size(step.shared_bytes, 0);
 }
 
 std::string incompatibility(const Kernel& kernel, const DeviceInfo& device) {

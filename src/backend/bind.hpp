@@ -37,8 +37,10 @@ class Binding {
   Strings width_notes(const Binary& binary) const;
 
  private:
-  bool is_idle(const Step& step) const;
-  void size_launch(const Step& step, Action& action) const;
+  bool is_idle(const Step& step, const Scope& scope) const;
+
+  /// Calls `visit(step, its place, its scope)` for each one that a run takes, in order.
+  void for_each_call(const std::function<void(const LaunchPlan::Call&, std::size_t, const Scope&)>& visit) const;
 
   const Task& task_;
   const Kernel& kernel_;

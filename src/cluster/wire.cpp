@@ -15,7 +15,7 @@ HONE_JSON_STRUCT(Candidate, kernel, params, is_baseline);
 HONE_JSON_STRUCT(Target, shape, name, weight, on, where);
 
 HONE_JSON_STRUCT(Evaluation, results, warnings, source);
-HONE_JSON_STRUCT(Limit, time_us, ceiling, bytes, flops);
+HONE_JSON_STRUCT(Limit, time_us, ceiling, bytes, flops, bytes_vary);
 HONE_JSON_STRUCT(DeviceInfo, id, backend, index, is_gpu, copies, name, architecture, extensions, processors,
                  memory_bytes, cache_bytes, most_threads, most_shared_bytes, software, fingerprint, address, host);
 

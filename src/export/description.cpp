@@ -84,10 +84,17 @@ Json launch_json(const LaunchPlan::Call& step) {
   return {{"sizes", json_list(sizes, expression_json)}, {"operands", json_list(step.operands, operand_json)}};
 }
 
+Json loop_json(const ForLoop& loop) {
+  return {
+      {"index", loop.name}, {"count", expression_json(loop.extent)}, {"first", loop.first}, {"end", loop.end.value()}};
+}
+
 Json cuda_variant_json(const Manifest& manifest, const Manifest::Entry& variant) {
   const auto [kernel, plan] = plan_of(manifest.task, variant);
   Json json = plan_json(plan);
-  json.update({{"steps", json_list(plan.steps, launch_json)}, {"place", &variant - manifest.variants.data()}});
+  json.update({{"steps", json_list(plan.steps, launch_json)},
+               {"loops", json_list(plan.loops.all(), loop_json)},
+               {"place", &variant - manifest.variants.data()}});
   return json;
 }
 

@@ -59,6 +59,7 @@ std::vector<Expression> sizing_expressions(const Task& task, const LaunchPlan& p
   std::vector<Expression> found = plan.requirements;
   for (const Definition& define : plan.defines) found.push_back(define.value);
   for (const Argument& scratch : plan.scratch) append(found, scratch.extents);
+  for (const ForLoop& loop : plan.loops.all()) found.push_back(loop.extent);
   for (const LaunchPlan::Call& step : plan.steps) {
     append(found, step.grid);
     append(found, step.block);

@@ -26,6 +26,7 @@ Json argument_entry(const Argument& argument) {
   Json entry = {{"name", argument.name}, {"role", to_string(argument.role)}, {"type", to_string(argument.type)}};
   if (argument.is_tensor()) entry.update({{"shape", texts_of(argument.extents)}, {"zeroed", argument.zeroed}});
   for (const auto& [dimension, count] : argument.used) entry["used"][std::to_string(dimension)] = count.text();
+  if (!argument.packed.empty()) entry["packed"] = argument.packed;
   if (!argument.may_be.empty()) entry["may_be"] = argument.may_be;
   if (!argument.is_tensor()) entry["value"] = argument.value.text();
   return entry;

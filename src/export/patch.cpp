@@ -126,8 +126,8 @@ void require_same_calls(const Kernel& start, const Kernel& winner) {
   if (start.language != winner.language || !std::ranges::equal(start.steps, winner.steps, is_same) ||
       names_of(start.scratch) != names_of(winner.scratch))
     throw BadInput({}, "the winner is called in another way than {}", start.name);
-  if (!winner.definitions.empty() || !winner.maps.empty())
-    throw BadInput({}, "the winner has a `define` or a `map` line, which only a launcher can follow");
+  if (!winner.definitions.empty() || !winner.maps.empty() || !winner.loops.all().empty())
+    throw BadInput({}, "the winner has a `define`, `map` or `for` line, which only a launcher can follow");
 }
 
 fs::path folder_to_apply_in(const std::map<fs::path, EditedFile>& files) {

@@ -13,7 +13,7 @@ std::string argument_line(const ExportLayout& layout, const Argument& argument) 
     return fmt::format("{} {} {}[{}]{}", to_string(argument.role), to_string(argument.type), name,
                        join(extent_texts(argument)),
                        argument.zeroed           ? ", which the caller zeroes first"
-                       : argument.may_be.empty() ? ""
+                       : argument.may_be.empty() ? packing_remark(argument)
                                                  : ", which may be " + argument.may_be);
   }
   std::string line = to_string(argument.type) + ' ' + name;

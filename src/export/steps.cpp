@@ -3,6 +3,11 @@
 namespace hone {
 namespace {
 
+std::string map_type_name(Type type) {
+  if (type == Type::bf16) return "BFLOAT16";
+  return fmt::format("{}{}", type == Type::f16 || type == Type::f32 ? "FLOAT" : "UINT", 8 * size_of(type));
+}
+
 class StepWriter {
  public:
   StepWriter(const ExportLayout& layout, const Build& build, CPrinter printer)
@@ -16,7 +21,13 @@ class StepWriter {
       add("void* const {} = job_reserve(job, {});", c_identifier(scratch.name), c_bytes(scratch, printer_));
     write_setup(symbols);
     if (build_.variant.kernel->runs_host_code()) add("if (!job->running) return;");
-    for (std::size_t i = 0; i < plan_.steps.size(); ++i) write_step(plan_.steps[i], symbols[i]);
+    for (std::size_t i = 0; i < plan_.steps.size(); ++i) {
+      const ForLoop* loop = plan_.loops.around(i);
+      if (loop != nullptr && loop->first == i) open_loop(*loop);
+      write_step(plan_.steps[i], symbols[i]);
+      if (loop != nullptr) statements_.back().insert(0, "  ");
+      if (loop != nullptr && loop->end == i + 1) add("}}");
+    }
     return std::move(statements_);
   }
 
@@ -54,6 +65,12 @@ class StepWriter {
     }
     add("  job_end_setup(job, at);");
     add("}}");
+  }
+
+  void open_loop(const ForLoop& loop) {
+    const std::string index = c_identifier(loop.name);
+    add("for (int64_t {0} = 0; {0} < ({1}); ++{0}) {{", index, printer_.print(loop.extent));
+    printer_.variables[loop.name] = {index};
   }
 
   void write_step(const LaunchPlan::Call& step, const std::string& symbol) {
@@ -130,8 +147,8 @@ class StepWriter {
     Strings tile(map.extents.size() - map.tile.size(), "1");
     for (const Expression& extent : map.extents) extents.push_back(printer_.print(extent));
     for (const Expression& side : map.tile) tile.push_back(printer_.print(side));
-    return fmt::format("job_map(job, {}, {}, {{{}}}, {{{}}})", pointer(map.tensor.name), size_of(map.tensor.type),
-                       join(extents), join(tile));
+    return fmt::format("job_map(job, {}, CU_TENSOR_MAP_DATA_TYPE_{}, {}, {{{}}}, {{{}}})", pointer(map.tensor.name),
+                       map_type_name(map.tensor.type), size_of(map.tensor.type), join(extents), join(tile));
   }
 
   std::string narrow_operand(const LaunchPlan::Call& step, const LaunchPlan::Operand& given) const {

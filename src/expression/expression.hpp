@@ -109,6 +109,9 @@ class Expression {
   bool is_real_ = false;
 };
 
+/// `sum(x)` is a variable of that name. Only a task's `bytes` knows such variables.
+inline std::string name_of_sum(const std::string& input) { return "sum(" + input + ")"; }
+
 /// The operator or function as an expression spells it: "+", "cdiv". The conditional is "?", and negation "negate".
 std::string to_string(Operation operation);
 

@@ -113,7 +113,7 @@ class ExpressionParser {
     const std::string name = in_.name("a number, a name or '('");
     if (name == "true" || name == "false") return {.constant = std::int64_t{name == "true" ? 1 : 0}};
     if (is_formula_ && (in_.sees("(") || in_.sees("["))) return applied(name, depth + 1);
-    if (in_.accept("(")) return call(name, depth + 1);
+    if (in_.accept("(")) return name == "sum" ? sum_of_input() : call(name, depth + 1);
     return {.operation = Operation::variable, .variable = name};
   }
 
@@ -144,6 +144,12 @@ class ExpressionParser {
       throw BadInput(in_.where(), "{} takes {}", name, count_of(builtin->operands, "argument"));
     }
     return node;
+  }
+
+  ExpressionNode sum_of_input() {
+    const std::string input = in_.name("an input's name");
+    in_.expect(")");
+    return {.operation = Operation::variable, .variable = name_of_sum(input)};
   }
 
   std::int64_t size_of_type() {

@@ -26,8 +26,17 @@ void read_extent(Scanner& scanner, Argument& tensor) {
   tensor.extents.push_back(extent);
 }
 
+/// Each row starts on a byte.
+void count_in_bytes(Argument& tensor) {
+  if (tensor.role != Role::in || !tensor.used.empty())
+    throw BadInput(tensor.where, "only an `in` tensor without gaps can be {}; declare its bytes as u8", tensor.packed);
+  tensor.extents.back() = Expression::binary(Operation::cdiv, tensor.extents.back(), Expression(2));
+}
+
 Argument read_declaration(Scanner& scanner, Role role, const TypeAliases& aliases) {
-  Argument argument{.role = role, .type = read_type(scanner, aliases), .where = scanner.where()};
+  Argument argument{.role = role, .where = scanner.where()};
+  argument.packed = scanner.accept_word("i4") ? "i4" : scanner.accept_word("u4") ? "u4" : "";
+  argument.type = argument.packed.empty() ? read_type(scanner, aliases) : Type::u8;
   argument.name = scanner.name("a name");
   if (argument.is_tensor()) {
     scanner.expect("[");
@@ -37,6 +46,7 @@ Argument read_declaration(Scanner& scanner, Role role, const TypeAliases& aliase
   } else if (scanner.sees("[")) {
     throw BadInput(argument.where, "'{}' is a tensor, so it needs in, out or inout before its type", argument.name);
   }
+  if (!argument.packed.empty()) count_in_bytes(argument);
   return argument;
 }
 
@@ -47,6 +57,12 @@ Role read_role(Scanner& scanner) {
 }
 
 }  // namespace
+
+std::string with_chosen_sizes(std::string text, const TypeAliases& aliases) {
+  for (const auto& [name, type] : aliases)
+    text = replace_all(text, fmt::format("sizeof({})", name), fmt::format("sizeof({})", to_string(type)));
+  return text;
+}
 
 std::string to_string(Role role) {
   constexpr std::array kNames = {"in", "out", "inout", "scratch", "scalar"};
@@ -106,6 +122,10 @@ Strings extent_texts(const Argument& tensor) {
   for (const Expression& extent : tensor.extents) texts.push_back(extent.text());
   for (const auto& [dimension, count] : tensor.used) texts[dimension].insert(0, count.text() + " in ");
   return texts;
+}
+
+std::string packing_remark(const Argument& tensor) {
+  return tensor.packed.empty() ? "" : fmt::format(", two {} to a byte, the first in its low half", tensor.packed);
 }
 
 }  // namespace hone

@@ -15,6 +15,9 @@ enum class Role { in, out, inout, scratch, scalar };
 /// Names that stand for types, such as `T`.
 using TypeAliases = std::map<std::string, Type>;
 
+/// With the type itself in each `sizeof(T)`.
+std::string with_chosen_sizes(std::string text, const TypeAliases& aliases);
+
 /// A dimension of which only the start holds elements, as in `x[m, n in ld]`. The rest of it is a gap.
 struct UsedExtent {
   std::size_t dimension = 0;
@@ -40,6 +43,8 @@ struct Argument {
   std::vector<UsedExtent> used;
   /// The input that a caller may pass for this output, or "".
   std::string may_be;
+  /// "i4" or "u4" if each of its elements, which are u8, holds two numbers; else "".
+  std::string packed;
 
   bool is_tensor() const { return role != Role::scalar; }
   bool is_input() const { return role == Role::in || role == Role::inout; }
@@ -65,6 +70,9 @@ double used_share(const Argument& tensor, const Scope& scope);
 
 /// As a task states them: "n", or "n in ld".
 Strings extent_texts(const Argument& tensor);
+
+/// ", two i4 to a byte, the first in its low half", or "".
+std::string packing_remark(const Argument& tensor);
 
 inline double byte_count(const Argument& tensor, const Scope& scope) {
   return element_count(tensor, scope) * size_of(tensor.type);

@@ -31,7 +31,7 @@ Domain domain_of(const InputRule& rule, Type type, const Scope& scope) {
 }
 
 bool is_generated(const Task& task, const std::string& input) {
-  return task.generate && task.generate->mentions(input);
+  return task.generate && task.generate->may_write(input);
 }
 
 Strings unbounded_inputs(const Task& task) {

@@ -193,15 +193,22 @@ Strings InputDrawer::not_drawn() const {
   return phrases;
 }
 
-void amend_inputs(Trusted& generate, const Case& set, double timeout_s) {
+void amend_inputs(const Task& task, Trusted& generate, const Case& set, DeviceSession& judged, double timeout_s) {
   DeviceSession& session = generate.session();
+  Buffers wanted = set.inputs;
+  std::erase_if(wanted, [&](const Buffer& input) { return !task.generate.value().mentions(input.name); });
+  const Buffers local = moved(wanted, judged, session);
   Buffers wide;
-  for (const Buffer& input : set.inputs)
+  for (const Buffer& input : local)
     convert(session.device(), input, wide.emplace_back(widened(session, input, input.name, Role::inout)));
   wide.push_back(session.trusted_arena().allocate(kSeedBuffer, Role::in, Type::u64, 1));
   session.device().upload(wide.back().data(), &set.seed, sizeof set.seed);
   generate.run(set.shape, set.scalars, wide, timeout_s);
-  for (std::size_t i = 0; i < set.inputs.size(); ++i) convert(session.device(), wide[i], set.inputs[i]);
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    if (!is_generated(task, wanted[i].name)) continue;
+    convert(session.device(), wide[i], local[i]);
+    if (&session != &judged) transfer(session.device(), local[i], judged.device(), wanted[i]);
+  }
 }
 
 }  // namespace hone

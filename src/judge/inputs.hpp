@@ -42,7 +42,7 @@ class InputDrawer {
   std::map<std::string, Masks> masks_;
 };
 
-/// Lets the task's `generate` amend a case's inputs, which lie on its session.
-void amend_inputs(Trusted& generate, const Case& set, double timeout_s);
+/// Lets the task's `generate` amend a case's inputs, which lie on `judged`.
+void amend_inputs(const Task& task, Trusted& generate, const Case& set, DeviceSession& judged, double timeout_s);
 
 }  // namespace hone

@@ -94,8 +94,16 @@ void Judge::prepare(const Request& request, const std::function<bool()>& has_tim
 std::vector<Limit> Judge::limits(const Request& request) {
   std::vector<Limit> limits;
   for (const Target& target : request.targets)
-    limits.push_back(limit_of(*request.task, target.shape, request.warm, ceilings_));
+    limits.push_back(limit_of(*request.task, target.shape, request.warm, ceilings_, input_sums(request, target.shape)));
   return limits;
+}
+
+/// Of the inputs on which the request's trials are timed.
+Scope Judge::input_sums(const Request& request, const Shape& shape) {
+  if (request.task->summed_inputs().empty()) return {};
+  adopt(request);
+  oracle_.value().await_reference(shape);
+  return oracle_.value().mean_sums({oracle_.value().case_at(shape, mildest())});
 }
 
 Evaluation Judge::evaluate(const Request& request) {

@@ -41,6 +41,7 @@ class Judge {
  private:
   DeviceSession& host();
   void try_reference(const Request& request);
+  Scope input_sums(const Request& request, const Shape& shape);
   void adopt(const Request& request);
   std::map<Runtime, std::size_t> start_up(EvaluationContext& context);
   Evaluation evaluate_patiently(const Request& request, const std::vector<Candidate>& candidates);

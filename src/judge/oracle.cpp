@@ -27,20 +27,21 @@ Oracle::Oracle(TaskRef task, DeviceSession& session, std::function<DeviceSession
     : task_(std::move(task)), session_(session), host_(std::move(host)), first_shape_(first_shape), drawer_(task_) {
   if (task_->portable_reference || task_->kernel_reference)
     reference_.emplace(task_, reference_session(), session_, first_shape);
-  if (task_->generate)
-    generate_.emplace(task_, lower(*task_, *task_->generate, Language::cpp, Type::f64, false), "generate function",
-                      host_(), first_shape);
+  if (task_->generate) start_generate(task_->generate->is_parallel() && !session_.info().copies ? session_ : host_());
   if (task_->check)
     check_.emplace(task_, lower(*task_, *task_->check, Language::cpp, Type::f64, true), "check function", host_(),
                    first_shape);
 }
 
+void Oracle::start_generate(DeviceSession& session) {
+  const Language language = session.backend().languages().front();
+  generate_.emplace(task_, lower(*task_, task_->generate.value(), language, Type::f64, false), "generate function",
+                    session, first_shape_);
+}
+
 DeviceSession& Oracle::reference_session() const {
-  if (task_->portable_reference) {
-    const auto is_serial = [](const Stage& stage) { return stage.indices.empty(); };
-    return session_.info().copies || std::ranges::all_of(task_->portable_reference->stages, is_serial) ? host_()
-                                                                                                       : session_;
-  }
+  if (task_->portable_reference)
+    return task_->portable_reference->is_partly_parallel() && !session_.info().copies ? session_ : host_();
   const Kernel& kernel = *task_->kernel_reference;
   const std::string obstacle = incompatibility(kernel, session_.info());
   if (obstacle.empty()) return session_;
@@ -49,6 +50,7 @@ DeviceSession& Oracle::reference_session() const {
 }
 
 void Oracle::await_reference(const Shape& shape) {
+  if (generate_ && generate_->session().info().is_gpu && generate_->build_failure(shape)) start_generate(host_());
   if (!reference_) return;
   if (!knows(shape))
     throw BadInput({task_->kernel_reference->name}, "the reference's `require` excludes {}; choose another shape",
@@ -134,10 +136,8 @@ void Oracle::answer(Case& set) {
 }
 
 void Oracle::draw(Case& set) {
-  DeviceSession& drawing = generate_ ? generate_->session() : session_;
-  set.inputs = drawer_.draw(set, drawing);
-  if (generate_) amend_inputs(*generate_, set, timeout_s_);
-  set.inputs = moved(set.inputs, drawing, session_);
+  set.inputs = drawer_.draw(set, session_);
+  if (generate_) amend_inputs(*task_, *generate_, set, session_, timeout_s_);
 }
 
 void Oracle::take_truth(Case& set) {
@@ -266,7 +266,21 @@ Strings Oracle::not_drawn() const {
 
 bool Oracle::runs_on_device() const {
   if (session_.info().judges_in_host_memory()) return session_.info().is_host();
-  return reference_ && &reference_->session() == &session_ && !generate_ && !check_;
+  return reference_ && &reference_->session() == &session_ && (!generate_ || &generate_->session() == &session_) &&
+         !check_;
+}
+
+Scope Oracle::mean_sums(const std::vector<CaseRef>& sets) const {
+  Scope means;
+  for (const std::string& name : task_->summed_inputs()) {
+    double total = 0;
+    for (const CaseRef& set : sets) {
+      const Buffer& input = *find_named(set->inputs, name);
+      total += session_.device().sweep(Survey{input.elements(), infinity()}, input.count).sum;
+    }
+    means[name] = total / static_cast<double>(sets.size());
+  }
+  return means;
 }
 
 bool Oracle::holds(const Shape& shape) const {

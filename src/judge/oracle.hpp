@@ -17,7 +17,7 @@ class Oracle {
   const Task& task() const { return *task_; }
   DeviceSession& session() const { return session_; }
 
-  /// Waits until the reference is built, and throws `BadInput` if it cannot be.
+  /// Waits until the reference and `generate` are built, and throws `BadInput` if it cannot be.
   void await_reference(const Shape& shape);
 
   /// Cases follow from the seed. Those of other seeds are forgotten, except for the last seed that was `lasting`, whose
@@ -46,6 +46,9 @@ class Oracle {
 
   /// What the task's `check` says about outputs on the device under test: "" if they are right.
   std::string objection(Case& set, const Buffers& outputs);
+
+  /// The sums of the task's `summed_inputs`, on average over the sets.
+  Scope mean_sums(const std::vector<CaseRef>& sets) const;
 
   /// Whether a case at the shape is being kept.
   bool holds(const Shape& shape) const;
@@ -77,6 +80,7 @@ class Oracle {
   DeviceSession& reference_session() const;
   Case sample();
   void draw(Case& set);
+  void start_generate(DeviceSession& session);
   void take_truth(Case& set);
   template <class Work>
   void on_the_clock(Case& set, const Work& work);

@@ -41,7 +41,8 @@ void record_speedups(EvaluationContext& context, const std::vector<std::vector<S
 void record_limit(EvaluationContext& context, const Shape& shape, const TimingInputs& timing_inputs) {
   if (context.active().empty()) return;
   context.progress("measuring the hardware's limit");
-  const Limit limit = limit_of(*context.request.task, shape, context.request.warm, context.ceilings);
+  const Limit limit = limit_of(*context.request.task, shape, context.request.warm, context.ceilings,
+                               context.oracle.mean_sums(timing_inputs.sets));
   bool suspect = false;
   for (CandidateState* candidate : context.active()) {
     Timing& timing = candidate->result.timings.back();

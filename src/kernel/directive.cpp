@@ -139,9 +139,7 @@ bool is_macro_value(std::string_view value) {
 }
 
 void apply_directive(Kernel& kernel, const Directive& directive, const TaskInterface& task, const fs::path& folder) {
-  std::string text = directive.text;
-  for (const auto& [name, type] : task.types)
-    text = replace_all(text, fmt::format("sizeof({})", name), fmt::format("sizeof({})", to_string(type)));
+  const std::string text = with_chosen_sizes(directive.text, task.types);
   Scanner in(text, directive.where);
   const std::string verb = in.name("a word such as tune or launch");
   if (verb == "tune") {
@@ -157,6 +155,10 @@ void apply_directive(Kernel& kernel, const Directive& directive, const TaskInter
     while (in.accept(","));
   } else if (verb == "constant") {
     kernel.steps.push_back(read_constant(in));
+  } else if (verb == "for") {
+    kernel.loops.open(in, kernel.steps.size());
+  } else if (verb == "end") {
+    kernel.loops.close(in.where(), kernel.steps.size());
   } else if (verb == "scratch") {
     kernel.scratch.push_back(parse_scratch(in, task.types));
   } else if (verb == "map") {

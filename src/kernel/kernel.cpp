@@ -57,6 +57,8 @@ void check_opencl_form(const Kernel& kernel) {
 }
 
 void check_form(const Kernel& kernel) {
+  if (!kernel.loops.all().empty() && kernel.runs_host_code())
+    throw BadInput(kernel.loops.all()[0].extent.where(), "`for` belongs in the launch form; host code can loop itself");
   for (const Step& step : kernel.steps) {
     const bool has_struct =
         std::ranges::any_of(step.parameters, [](const Braces& one) { return !one.members.empty(); });
@@ -114,6 +116,12 @@ void check_operands(const Step& step, const std::vector<Argument>& buffers, Stri
   }
 }
 
+void check_sizes(const Step& step, const Strings& known) {
+  for (const Expression& size : step.grid) size.require_known(known);
+  for (const Expression& size : step.block) size.require_known(known);
+  step.shared_bytes.require_known(known);
+}
+
 BadInput name_taken(const std::string& name, const Location& where) {
   return {where, "the name '{}' is already taken; choose another", name};
 }
@@ -149,11 +157,12 @@ void check_names(const Kernel& kernel, const TaskInterface& task) {
     for (const Expression& side : map.tile) side.require_known(numbers);
     operands.push_back(map.name);
   }
-  for (const Step& step : kernel.steps) {
-    for (const Expression& size : step.grid) size.require_known(numbers);
-    for (const Expression& size : step.block) size.require_known(numbers);
-    step.shared_bytes.require_known(numbers);
-    check_operands(step, buffers, operands, kernel.language);
+  Strings taken = names_of(buffers);
+  append(taken, operands);
+  kernel.loops.check(numbers, taken);
+  for (std::size_t i = 0; i < kernel.steps.size(); ++i) {
+    check_sizes(kernel.steps[i], kernel.loops.with_index(numbers, i));
+    check_operands(kernel.steps[i], buffers, kernel.loops.with_index(operands, i), kernel.language);
   }
 }
 

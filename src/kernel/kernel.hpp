@@ -8,6 +8,7 @@
 
 #include "interface/interface.hpp"
 #include "kernel/flags.hpp"
+#include "kernel/for_loop.hpp"
 #include "kernel/tensor_map.hpp"
 
 namespace hone {
@@ -98,6 +99,7 @@ struct Kernel {
   std::vector<Argument> scratch;
   std::vector<TensorMap> maps;
   std::vector<Step> steps;
+  ForLoops loops;
   std::optional<Architecture> architecture;
   Flags flags;
 

@@ -41,6 +41,7 @@ LaunchPlan make_plan(const TaskInterface& task, const Kernel& kernel, const Para
   LaunchPlan plan{.params = params,
                   .constants = with_params({}, kernel, params),
                   .scratch = kernel.scratch,
+                  .loops = kernel.loops,
                   .alignment = alignment};
   Scope numbers = plan.constants;
   numbers.merge(task.number_types());
@@ -50,6 +51,7 @@ LaunchPlan make_plan(const TaskInterface& task, const Kernel& kernel, const Para
     numbers[definition.name] = value.is_real() ? Number(0.0) : Number(0);
   }
   for (const Expression& requirement : kernel.requirements) plan.requirements.push_back(requirement.typed(numbers));
+  for (const ForLoop& loop : kernel.loops.all()) numbers[loop.name] = 0;
   for (const Step& step : kernel.steps) {
     std::vector<LaunchPlan::Operand> operands;
     for (const Expression& argument : step.arguments)

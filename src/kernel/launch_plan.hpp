@@ -10,7 +10,7 @@ namespace hone {
 inline constexpr int kFullAlignment = 256;
 
 /// A kernel's `hone:` lines with its params in place. Every expression has its type, and every operand its kind. Only
-/// the axes, the scalars and `SM_COUNT` are still open.
+/// the axes, the scalars, `SM_COUNT` and the loops' indices are still open.
 struct LaunchPlan {
   struct Operand {
     /// A `scalar` is one of the task's, passed as it is. Any other expression is a `number`.
@@ -43,6 +43,7 @@ struct LaunchPlan {
   std::vector<Expression> requirements;
   std::vector<Argument> scratch;
   std::vector<Call> steps;
+  ForLoops loops;
   /// Each tensor must start on a multiple of this many bytes, and of the size of its elements.
   int alignment = kFullAlignment;
 

@@ -11,15 +11,21 @@
 namespace hone {
 namespace {
 
-std::vector<Index> read_indices(Scanner& in, const TaskInterface& task) {
+bool is_serial(const Stage& stage) { return stage.indices.empty(); }
+
+std::vector<Index> read_indices(Scanner& in) {
   std::vector<Index> indices;
-  do {
-    const std::string name = in.name("INDEX < COUNT");
-    in.expect("<");
-    indices.push_back({name, Expression::parse(in)});
-    indices.back().extent.require_known(task.number_names());
-  } while (in.accept(","));
+  do indices.push_back(parse_index(in));
+  while (in.accept(","));
   return indices;
+}
+
+Stage stage_of(const Item& function, const std::string& file, std::vector<Index> indices = {}) {
+  Stage stage{function.name, names_of(function.parameters), std::move(indices), {file, function.name_line}};
+  for (const Declared& parameter : function.parameters) {
+    if (parameter.type.empty() || parameter.type.front() != "const") stage.written.push_back(parameter.name);
+  }
+  return stage;
 }
 
 /// The stage that a line at `where` announces: the next function in the file.
@@ -27,7 +33,7 @@ Stage stage_after(const Location& where, const std::vector<Item>& functions, std
   const auto next = std::ranges::find_if(functions, [&](const Item& head) { return head.name_line > where.line; });
   if (next == functions.end())
     throw BadInput(where, "no function follows this line; put it above the one it describes");
-  return {next->name, names_of(next->parameters), std::move(indices), {where.file, next->name_line}};
+  return stage_of(*next, where.file, std::move(indices));
 }
 
 Argument read_real_scratch(Scanner& in, const TaskInterface& task) {
@@ -40,8 +46,10 @@ Argument read_real_scratch(Scanner& in, const TaskInterface& task) {
 }
 
 void check_parameters(const Routine& routine, const TaskInterface& task, const Strings& extra) {
+  routine.file.loops.check(task.number_names(), names_of(task.tensors()));
   for (const Stage& stage : routine.stages) {
-    Strings known = task.number_names();
+    Strings known = routine.file.loops.with_index(task.number_names(), &stage - routine.stages.data());
+    for (const Index& index : stage.indices) index.extent.require_known(known);
     for (const Strings& more :
          {names_of(task.tensors()), names_of(routine.file.scratch), names_of(stage.indices), extra}) {
       append(known, more);
@@ -61,7 +69,7 @@ Routine load_python_routine(const TaskInterface& task, const fs::path& path, con
   Kernel& file = routine.file;
   const std::optional<Item> head = find_python_function(file.source, function);
   if (!head) throw BadInput({file.name}, "it defines no function named '{}'; add one", function);
-  routine.stages.push_back({function, names_of(head->parameters), {}, {file.name, head->name_line}});
+  routine.stages.push_back(stage_of(*head, file.name));
   check_parameters(routine, task, extra);
   file.text = file.source;
   file.hash = hash_of({".py", file.source});
@@ -76,24 +84,28 @@ Routine parse_routine(const TaskInterface& task, const fs::path& path, const std
   Kernel& file = routine.file;
   for (const Directive& directive : find_directives(source, file.name)) {
     Scanner in(directive.text, directive.where);
-    const std::string verb = in.name("each, once, scratch or flags");
+    const std::string verb = in.name("each, once, for, end, scratch or flags");
     if (verb == "each" || verb == "once") {
       routine.stages.push_back(
-          stage_after(in.where(), functions, verb == "each" ? read_indices(in, task) : std::vector<Index>()));
+          stage_after(in.where(), functions, verb == "each" ? read_indices(in) : std::vector<Index>()));
+    } else if (verb == "for") {
+      file.loops.open(in, routine.stages.size());
+    } else if (verb == "end") {
+      file.loops.close(in.where(), routine.stages.size());
     } else if (verb == "scratch") {
       file.scratch.push_back(read_real_scratch(in, task));
     } else if (verb == "flags") {
       add_flags(file.flags, in.take(std::string::npos), fs::absolute(path).parent_path(), in.where(), task.root);
     } else {
       throw BadInput(in.where(), "`{}` has no meaning here{}", verb,
-                     suggestion(verb, {"each", "once", "scratch", "flags"}));
+                     suggestion(verb, {"each", "once", "for", "end", "scratch", "flags"}));
     }
     in.expect_end();
   }
   if (routine.stages.empty()) {
     const Item* sole = find_named(functions, sole_function);
     if (sole == nullptr) throw BadInput({file.name}, "it defines no function named '{}'; add one", sole_function);
-    routine.stages.push_back({sole->name, names_of(sole->parameters), {}, {file.name, sole->name_line}});
+    routine.stages.push_back(stage_of(*sole, file.name));
   }
   check_parameters(routine, task, extra);
   file.text = source;
@@ -113,6 +125,14 @@ Routine load_routine(const TaskInterface& task, const fs::path& path, const std:
 bool Routine::mentions(const std::string& parameter) const {
   return std::ranges::any_of(stages, [&](const Stage& stage) { return contains(stage.parameters, parameter); });
 }
+
+bool Routine::may_write(const std::string& tensor) const {
+  return std::ranges::any_of(stages, [&](const Stage& stage) { return contains(stage.written, tensor); });
+}
+
+bool Routine::is_partly_parallel() const { return !std::ranges::all_of(stages, is_serial); }
+
+bool Routine::is_parallel() const { return std::ranges::none_of(stages, is_serial); }
 
 bool is_portable(const std::string& source) {
   return std::ranges::any_of(find_directives(source, ""), [](const Directive& directive) {

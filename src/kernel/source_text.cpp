@@ -136,6 +136,7 @@ bool is_in_steps(const Kernel& kernel, const std::string& name) {
     }
     expressions.push_back(&step.shared_bytes);
   }
+  for (const ForLoop& loop : kernel.loops.all()) expressions.push_back(&loop.extent);
   return std::ranges::any_of(expressions, [&](const Expression* used) { return contains(used->names(), name); });
 }
 

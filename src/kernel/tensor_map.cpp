@@ -17,7 +17,7 @@ std::vector<Expression> read_sizes(Scanner& in) {
 }  // namespace
 
 int Tiling::swizzle_bytes() const {
-  const std::int64_t row_bytes = tile.back() * element_bytes;
+  const std::int64_t row_bytes = tile.back() * size_of(type);
   return row_bytes == 32 || row_bytes == 64 || row_bytes == 128 ? static_cast<int>(row_bytes) : 0;
 }
 
@@ -47,7 +47,7 @@ TensorMap parse_tensor_map(Scanner& in, const std::vector<Argument>& buffers) {
 
 Tiling tiling_of(const TensorMap& map, const Scope& scope) {
   const Argument view{.extents = map.extents};
-  Tiling tiling{.element_bytes = size_of(map.tensor.type), .extents = extents_of(view, scope)};
+  Tiling tiling{.type = map.tensor.type, .extents = extents_of(view, scope)};
   const double covered = element_count(view, scope), present = element_count(map.tensor, scope);
   if (covered == 0 || covered > present) {
     throw BadInput(map.where, "the map covers {} elements, but {} has {}; correct its extents", covered,
@@ -61,12 +61,12 @@ Tiling tiling_of(const TensorMap& map, const Scope& scope) {
                      kLongestTileSide);
     }
   }
-  if (const std::int64_t row = tiling.tile.back() * tiling.element_bytes; row % 16 != 0)
+  if (const std::int64_t row = tiling.tile.back() * size_of(tiling.type); row % 16 != 0)
     throw BadInput(map.where, "a row of the tile has {} bytes, but must have a multiple of 16", row);
-  if (const std::int64_t row = tiling.extents.back() * tiling.element_bytes;
+  if (const std::int64_t row = tiling.extents.back() * size_of(tiling.type);
       tiling.extents.size() > 1 && row % 16 != 0) {
     throw BadInput(map.where, "a row of {} has {} bytes, but a map needs a multiple of 16; add `require {} % {} == 0`",
-                   map.tensor.name, row, map.extents.back().text(), 16 / tiling.element_bytes);
+                   map.tensor.name, row, map.extents.back().text(), 16 / size_of(tiling.type));
   }
   return tiling;
 }

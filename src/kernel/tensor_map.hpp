@@ -18,7 +18,7 @@ struct TensorMap {
 
 /// A map's sizes at one shape, the outermost first.
 struct Tiling {
-  int element_bytes = 0;
+  Type type = Type::u8;
   std::vector<std::int64_t> extents;
   /// As many as the extents.
   std::vector<std::int64_t> tile;

@@ -59,12 +59,15 @@ std::vector<Arithmetic> tensor_rates_for(const Task& task) {
 
 }  // namespace
 
-Limit limit_of(const Task& task, const Shape& shape, bool warm, Ceilings& ceilings) {
-  return limit_of(task, shape, warm, ceilings.device(), [&](const std::string& name) { return ceilings.rate(name); });
+Limit limit_of(const Task& task, const Shape& shape, bool warm, Ceilings& ceilings, const Scope& sums) {
+  return limit_of(
+      task, shape, warm, ceilings.device(), [&](const std::string& name) { return ceilings.rate(name); }, sums);
 }
 
-Limit limit_of(const Task& task, const Shape& shape, bool warm, const DeviceInfo& device, const RateOf& rate_of) {
-  Limit limit{.bytes = task.bytes_at(shape), .flops = task.flops_at(shape)};
+Limit limit_of(const Task& task, const Shape& shape, bool warm, const DeviceInfo& device, const RateOf& rate_of,
+               const Scope& sums) {
+  Limit limit{
+      .bytes = task.bytes_at(shape, sums), .flops = task.flops_at(shape), .bytes_vary = !task.summed_inputs().empty()};
   const auto time_us = [&](const std::string& ceiling, double work) {
     return work / rate_of(ceiling).value_or(infinity()) * 1e6;
   };

@@ -36,7 +36,7 @@ std::string declaration_of(const Argument& argument) {
   Strings extents;
   for (const Expression& extent : argument.extents) extents.push_back(extent.text());
   return fmt::format("{} {}[{}]{}", kRoles.at(static_cast<std::size_t>(argument.role)), typed, join(extents),
-                     argument.zeroed ? ", zeroed by the caller" : "");
+                     argument.zeroed ? ", zeroed by the caller" : packing_remark(argument));
 }
 
 std::string range_of(const Axis& axis) {

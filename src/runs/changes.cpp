@@ -104,7 +104,7 @@ bool are_alike(const DeviceInfo& one, const DeviceInfo& other) {
 
 bool are_alike(const Timing& one, const Timing& other) {
   return one.axes == other.axes && one.warm == other.warm &&
-         (!one.limit || !other.limit || one.limit->bytes == other.limit->bytes);
+         (!one.limit || !other.limit || one.limit->bytes_vary || one.limit->bytes == other.limit->bytes);
 }
 
 RunRecord same_task_in(const RunRecord& earlier, const StoredRun& later) {

@@ -88,7 +88,8 @@ std::string declaration_of(const Argument& argument) {
   if (!argument.is_tensor())
     return argument.value.text() == argument.name ? typed : typed + " = " + argument.value.text();
   const char* role = !argument.is_output() ? "in" : argument.is_input() ? "inout" : "out";
-  return fmt::format("{} {}[{}]{}", role, typed, join(texts_of(argument.extents)), argument.zeroed ? " = 0" : "");
+  return fmt::format("{} {}[{}]{}", role, typed, join(texts_of(argument.extents)),
+                     argument.zeroed ? " = 0" : packing_remark(argument));
 }
 
 Json describe_axis(const Axis& axis) {

@@ -18,6 +18,7 @@ std::string_view after_spaces(std::string_view text) {
 bool reads_like_directive(std::string_view text) {
   const Strings parts = words(text);
   if (parts.size() < 2 || !(contains(kKernelVerbs, parts[0]) || parts[0] == "each")) return false;
+  if (parts[0] == "for" || parts[0] == "end") return contains(text, '<');
   return parts.size() == 2 || parts[1].starts_with('-') || text.find_first_of("=<>([") != std::string_view::npos;
 }
 

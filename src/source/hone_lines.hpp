@@ -12,8 +12,8 @@
 namespace hone {
 
 /// The words that can open a kernel's line.
-inline const Strings kKernelVerbs = {"tune",     "require", "launch", "entry", "setup", "scratch", "zero",
-                                     "constant", "map",     "define", "arch",  "flags", "source"};
+inline const Strings kKernelVerbs = {"tune", "require", "launch", "entry", "setup",  "scratch", "zero", "constant",
+                                     "map",  "define",  "arch",   "flags", "source", "for",     "end"};
 
 /// What follows `hone:` on one line.
 struct Directive {

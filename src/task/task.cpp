@@ -60,8 +60,16 @@ Shape Task::checked_shape(const Shape& given, const Location& where) const {
   return shape;
 }
 
-double Task::bytes_at(const Shape& shape) const {
-  const Scope scope = scope_at(shape);
+Strings Task::summed_inputs() const {
+  Strings names = names_of(arguments);
+  std::erase_if(names, [&](const std::string& name) { return !bytes || !contains(bytes->names(), name_of_sum(name)); });
+  return names;
+}
+
+double Task::bytes_at(const Shape& shape, const Scope& sums) const {
+  Scope scope = scope_at(shape);
+  for (const std::string& input : summed_inputs())
+    scope[name_of_sum(input)] = sums.contains(input) ? sums.at(input) : 0;
   if (bytes) return bytes->real(scope);
   double total = 0;
   for (const Argument& tensor : tensors())

@@ -76,8 +76,13 @@ struct Task : TaskInterface {
   /// `complete_shape`, for a shape that must be in the domain.
   Shape checked_shape(const Shape& given, const Location& where) const;
 
-  /// The bytes that a run must move, and the operations that it must do (0 if the task does not say).
-  double bytes_at(const Shape& shape) const;
+  /// The inputs on whose sums `bytes` depends.
+  Strings summed_inputs() const;
+
+  /// The bytes that a run must move. `sums` has those of the `summed_inputs`, by their names; a missing one is 0.
+  double bytes_at(const Shape& shape, const Scope& sums = {}) const;
+
+  /// The operations that a run must do, or 0 if the task does not say.
   double flops_at(const Shape& shape) const;
 };
 

@@ -29,9 +29,9 @@ void check_name(const std::string& name, const Location& where) {
   }
 }
 
-Expression read_expression(const Entry& entry, const Strings& known) {
+Expression read_expression(const Entry& entry, const Strings& known, const TypeAliases& aliases = {}) {
   const bool is_text = entry.kind == Entry::Kind::string;
-  Expression expression = Expression::parse(is_text ? entry.string() : fmt::format("{}", entry.real()), entry.where);
+  Expression expression = Expression::parse(is_text ? with_chosen_sizes(entry.string(), aliases) : fmt::format("{}", entry.real()), entry.where);
   expression.require_known(known);
   return expression;
 }
@@ -306,6 +306,14 @@ std::string hash_task(const Task& task, const std::string& text) {
   return hash_of(parts);
 }
 
+Expression read_bytes(const Task& task, const Entry& entry) {
+  Strings known = task.number_names();
+  for (const Argument& argument : task.arguments) {
+    if (argument.is_input()) known.push_back(name_of_sum(argument.name));
+  }
+  return read_expression(entry, known, task.types);
+}
+
 /// All that comes before the inputs' rules, and needs no other file.
 Task read_signature(const Entry& root, const fs::path& file, const Strings& type_choices) {
   Task task;
@@ -320,7 +328,7 @@ Task read_signature(const Entry& root, const fs::path& file, const Strings& type
   for (const Entry& entry : list_in(root, "require"))
     task.requirements.push_back(read_expression(entry, names_of(task.axes)));
   if (const Entry* flops = root.find("flops")) task.flops = read_expression(*flops, task.number_names());
-  if (const Entry* bytes = root.find("bytes")) task.bytes = read_expression(*bytes, task.number_names());
+  if (const Entry* bytes = root.find("bytes")) task.bytes = read_bytes(task, *bytes);
   return task;
 }
 

@@ -27,6 +27,8 @@ struct Limit {
   std::string ceiling;
   double bytes = 0;
   double flops = 0;
+  /// The bytes depend on the inputs that were timed.
+  bool bytes_vary = false;
 };
 
 struct Timing {

@@ -38,6 +38,7 @@ Json write_timing(const Timing& timing) {
     json["limit_us"] = timing.limit->time_us;
     json["limited_by"] = timing.limit->ceiling;
     json["bytes"] = timing.limit->bytes;
+    if (timing.limit->bytes_vary) json["bytes_vary"] = true;
     json["flops"] = timing.limit->flops;
     json["percent_of_limit"] = 100 * timing.limit->time_us / timing.time_us.value;
     json["gb_per_s"] = timing.limit->bytes / timing.time_us.value * 1e-3;
@@ -56,7 +57,8 @@ Timing read_timing(const Json& json) {
                 .time_us = {json.at("time_us"), json.at("low_us"), json.at("high_us")},
                 .samples = json.at("samples")};
   if (json.contains("limit_us"))
-    timing.limit = {json.at("limit_us"), json.at("limited_by"), json.at("bytes"), json.at("flops")};
+    timing.limit = {json.at("limit_us"), json.at("limited_by"), json.at("bytes"), json.at("flops"),
+                    json.value("bytes_vary", false)};
   if (!json.at("speedup").is_null()) timing.speedup = json.at("speedup").get<double>();
   timing.warm = json.at("cache") == "warm";
   if (json.contains("sol_score")) timing.sol_score = json.at("sol_score").get<double>();

@@ -9,7 +9,7 @@ HONE_JSON_STRUCT(Symbol, name, is_function, parameters, where, registers, most_t
 HONE_JSON_STRUCT(Flags, options, libraries, include_folders, library_folders, base);
 HONE_JSON_STRUCT(BuildJob, language, host_code, source, symbols, flags, architecture, explain, rehearsals);
 HONE_JSON_STRUCT(Binary, image, host_code, symbols, error, log, listing, machine_code);
-HONE_JSON_STRUCT(Tiling, element_bytes, extents, tile);
+HONE_JSON_STRUCT(Tiling, type, extents, tile);
 HONE_JSON_STRUCT(Operand, kind, bits, tiling, offset, members, place, size, bytes);
 HONE_JSON_STRUCT(Action, kind, symbol, operands, grid, block, bytes);
 HONE_JSON_STRUCT(Access, readable, hidden);

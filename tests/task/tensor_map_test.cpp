@@ -32,7 +32,7 @@ TEST_F(MapLine, TakesTheTensorsOwnExtentsOrOthers) {
   const Tiling own = tiling("map t = x in tiles of [128, 64]");
   EXPECT_THAT(own.extents, testing::ElementsAre(3, 100, 72));
   EXPECT_THAT(own.tile, testing::ElementsAre(1, 128, 64));
-  EXPECT_EQ(own.element_bytes, 2);
+  EXPECT_EQ(own.type, Type::bf16);
   EXPECT_THAT(tiling("map t = x[heads * rows, cols] in tiles of [8, 8]").extents, testing::ElementsAre(300, 72));
   EXPECT_THAT(tiling("map t = s in tiles of [64]").tile, testing::ElementsAre(64));
 }

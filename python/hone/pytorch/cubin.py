@@ -51,9 +51,10 @@ class CubinKernel:
         stem = self._build(variant, scope)
         if (stem, gpu) not in self._functions:
             self._functions[stem, gpu] = _load(stem)
+        records, functions = variant.record["steps"], self._functions[stem, gpu]
         steps = [
-            _launch_step(step, function, scope, gpu) if function else _zero_step(step)
-            for step, function in zip(variant.record["steps"], self._functions[stem, gpu], strict=True)
+            _launch_step(records[i], function, own, gpu) if (function := functions[i]) else _zero_step(records[i])
+            for i, own in variant.steps_at(scope)
         ]
         scratch = [
             (a.name, allocator(a.shape_at(scope), dtype_of(a.type), device))

@@ -1,6 +1,7 @@
 """Which of an export's kernels takes a call."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +32,16 @@ class Variant:
             return scope if all([requirement.evaluate(scope) for requirement in self.requirements]) else None
         except (ZeroDivisionError, ValueError):
             return None
+
+    def steps_at(self, scope: Scope) -> Iterator[tuple[int, Scope]]:
+        """The places of a launch form's steps in the order of a run, each with the index of its loop."""
+        done = 0
+        for loop in self.record["loops"]:
+            yield from ((place, scope) for place in range(done, loop["first"]))
+            done = loop["end"]
+            for index in range(read_expression(loop["count"]).evaluate(scope)):
+                yield from ((place, {**scope, loop["index"]: index}) for place in range(loop["first"], done))
+        yield from ((place, scope) for place in range(done, len(self.record["steps"])))
 
 
 def read_variant(record: Json) -> Variant:

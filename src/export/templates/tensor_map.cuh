@@ -11,8 +11,8 @@ JOB_HELPER decltype(&cuTensorMapEncodeTiled) job_find_map_encoder() {
 
 // Sizes come outermost first, and go to the driver innermost first.
 template <int kRank>
-static CUtensorMap job_map(Job* job, void* tensor, int element_bytes, const int64_t (&extents)[kRank],
-                           const int64_t (&tile)[kRank]) {
+static CUtensorMap job_map(Job* job, void* tensor, CUtensorMapDataType type, int element_bytes,
+                           const int64_t (&extents)[kRank], const int64_t (&tile)[kRank]) {
   CUtensorMap map = {};
   if (!job->running || !job_is_well(job)) return map;
   cuuint64_t sizes[kRank], strides[kRank];
@@ -23,10 +23,6 @@ static CUtensorMap job_map(Job* job, void* tensor, int element_bytes, const int6
     sides[i] = tile[kRank - 1 - i];
     steps[i] = 1;
   }
-  const CUtensorMapDataType type = element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
-                                   : element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
-                                   : element_bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32
-                                                        : CU_TENSOR_MAP_DATA_TYPE_UINT64;
   const int row_bytes = sides[0] * element_bytes;
   const CUtensorMapSwizzle swizzle = row_bytes == 32    ? CU_TENSOR_MAP_SWIZZLE_32B
                                      : row_bytes == 64  ? CU_TENSOR_MAP_SWIZZLE_64B
