@@ -4,7 +4,7 @@
 
 namespace hone {
 
-enum class MmaType { bf16, f16, tf32 };
+enum class MmaType { bf16, f16, tf32, e4m3 };
 
 /// Adds to c, 16 x 8, the product of a, 16 x 16, and b, 16 x 8. The whole warp must make the call. A word is two values,
 /// the first in its low half. With q = lane / 4 and p = 2 * (lane % 4), a lane holds:
@@ -16,6 +16,7 @@ enum class MmaType { bf16, f16, tf32 };
 /// In tf32 a word is one value, so the depth is 8.
 template <MmaType kType>
 __device__ __forceinline__ void mma(float (&c)[4], uint4 a, uint2 b) {
+  static_assert(kType != MmaType::e4m3, "only a warpgroup multiplies fp8");
 #define HONE_MMA(shape, types)                                                        \
   asm volatile("mma.sync.aligned." shape ".row.col.f32." types                        \
                ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \

@@ -1,21 +1,14 @@
 // A matrix in compressed sparse rows, with each row's columns distinct and rising. With `power_law` it is like a graph:
 // many rows are empty, a few are very long, and columns lie anywhere. Without, it is like a mesh: row lengths are
 // within half of their mean, and columns lie in a band around the diagonal.
+#include <hone/reference.hpp>
 
 static long smaller(long a, long b) { return a < b ? a : b; }
 static long larger(long a, long b) { return a > b ? a : b; }
 
-// The number at `place` in a random sequence, between 0 and 1.
-static double draw(unsigned long seed, long place) {
-  unsigned long bits = seed + place * 0x9e3779b97f4a7c15;
-  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-  return (static_cast<double>(bits >> 24) + 0.5) * 0x1p-40;
-}
-
 // A power law's share of rows longer than x falls as x^-1.5.
 static double weight_of_row(unsigned long seed, long row, int power_law) {
-  const double chance = draw(~seed, row);
+  const double chance = hone::random_fraction(~seed, row);
   return power_law != 0 ? pow(chance, -1 / 1.5) - 1 : chance + 0.5;
 }
 
@@ -44,7 +37,8 @@ void choose_columns(long row, unsigned long seed, int* columns, const int* offse
   const long left = larger(0, smaller(row * cols / rows - band / 2, cols - band));
   for (long i = 0, begin = 0; i < length; ++i) {
     const long end = (i + 1) * band / length;
-    const auto within = static_cast<long>(draw(seed, offsets[row] + i) * static_cast<double>(end - begin));
+    const auto within =
+        static_cast<long>(hone::random_fraction(seed, offsets[row] + i) * static_cast<double>(end - begin));
     columns[offsets[row] + i] = static_cast<int>(left + begin + within);
     begin = end;
   }

@@ -69,10 +69,10 @@ class Barrier {
   unsigned long long state_;
 };
 
-/// For one thread, which is the barrier's one arrival. Both addresses and the size are multiples of 16 bytes.
-__device__ __forceinline__ void start_bulk_load(unsigned to, const void* from, int bytes, Barrier& landed) {
-  landed.arrive_expecting(bytes);
-  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
+/// For one thread. Both addresses and the size are multiples of 16 bytes, and the barrier must expect them.
+__device__ __forceinline__ void start_bulk_load(void* to, const void* from, int bytes, Barrier& landed) {
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+                   shared_address(to)),
                "l"(from), "r"(bytes), "r"(landed.address())
                : "memory");
 }

@@ -108,7 +108,7 @@ __device__ __forceinline__ void attend_by_panels(const void* q, const void* k, c
   for (int turn = 0; turn < Ring::kStages - 1; ++turn) fetch_next();
 
   const auto times = [](float value, float factor) { return value * factor; };
-  detail::RunningSoftmax softmax;
+  RunningSoftmax softmax;
   Floats<16, kWidth> sums = {};
 #pragma unroll 1
   for (int key = begin; key < end; key += kKeys) {

@@ -34,8 +34,10 @@ class PanelRing {
   __device__ __forceinline__ void fetch(int turn, const uint4* from, int rows) {
     Stage& stage = stages_[turn % kStages];
     if constexpr (kHasWgmma) {
-      if (threadIdx.x == 0 && rows > 0)
-        start_bulk_load(stage.address(), from, rows * kPanelRowBytes, landed_[turn % kStages]);
+      if (threadIdx.x == 0 && rows > 0) {
+        landed_[turn % kStages].arrive_expecting(rows * kPanelRowBytes);
+        start_bulk_load(&stage, from, rows * kPanelRowBytes, landed_[turn % kStages]);
+      }
     } else {
 #pragma unroll
       for (int first = 0; first < 8 * kCols; first += kThreads) {

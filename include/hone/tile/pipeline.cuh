@@ -7,7 +7,7 @@
 
 namespace hone::tile {
 
-/// A stage is a shared tile, or a struct of them, and is always filled whole. In a cluster of kBlocks, whose producers
+/// A stage is a shared tile, or a struct that is aligned as one. In a cluster of kBlocks, whose producers
 /// write to each other's stages, a stage is free only when the consumers of all have released it.
 template <class Stage, int kStages, int kBlocks = 1>
 class Pipeline {
@@ -50,9 +50,10 @@ class Pipeline {
       for (int i = 0; kBlocks > 1 && i < kStages; ++i) next_free();
     }
 
-    __device__ __forceinline__ Vacancy acquire() {
+    /// The stage is full once so many bytes have landed.
+    __device__ __forceinline__ Vacancy acquire(int bytes = sizeof(Stage)) {
       const int index = next_free();
-      pipeline_.full_[index].arrive_expecting(sizeof(Stage));
+      pipeline_.full_[index].arrive_expecting(bytes);
       return {pipeline_.stages_[index], pipeline_.full_[index]};
     }
 

@@ -38,7 +38,21 @@ struct alignas(1024) Shared {
     static_assert(kRows % kBandRows == 0, "the bands must divide the tile's rows");
     return reinterpret_cast<Shared<kBandRows, kCols>*>(bytes)[index];
   }
+
+  /// Columns `index * 64` onwards, as a tile of their own.
+  __device__ __forceinline__ Shared<kRows, kPanelCols>& panel(int index) {
+    return reinterpret_cast<Shared<kRows, kPanelCols>*>(bytes)[index];
+  }
+
+  /// The 16 bytes from a column on that is a multiple of 8.
+  __device__ __forceinline__ uint4& piece(unsigned row, unsigned col) {
+    return *reinterpret_cast<uint4*>(bytes + offset(row, col));
+  }
 };
+
+/// Rows of 128 bytes in any other type, such as fp8. Its columns still count pairs of bytes.
+template <int kRows>
+using SharedBytes = Shared<kRows, kPanelCols>;
 
 /// A tile that an MMA is to read with its rows as columns. Nothing moves.
 template <class Tile>

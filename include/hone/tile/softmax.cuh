@@ -35,7 +35,9 @@ struct Scaled {
 /// What a query gets that sees no key.
 enum class Blind { nan, zero };
 
-namespace detail {
+struct Times {
+  __device__ __forceinline__ float operator()(float value, float factor) const { return value * factor; }
+};
 
 constexpr float kLog2E = 1.44269504f;
 
@@ -78,6 +80,8 @@ class RunningSoftmax {
 
   PerRow largest_ = PerRow::filled(kLowest), quarter_totals_ = PerRow::filled(0);
 };
+
+namespace detail {
 
 struct KeyRange {
   int begin, end;

@@ -9,8 +9,8 @@
 
 namespace hone::tile {
 
-/// What `hone: map NAME = TENSOR in tiles of [kRows, 64]` passes, for a bf16 tensor of kDimensions. It has the bytes of
-/// a CUtensorMap, and the parameter must be `const __grid_constant__`.
+/// What `hone: map NAME = TENSOR in tiles of [kRows, 64]` passes, for a bf16 tensor of kDimensions. In another type a
+/// tile's rows have 128 bytes too. It has the bytes of a CUtensorMap, and the parameter must be `const __grid_constant__`.
 template <int kRows, int kDimensions = 2>
 struct alignas(64) Map {
   static_assert(kRows >= 8 && kRows <= 256, "a map's tile has 8 to 256 rows");
@@ -53,20 +53,29 @@ __device__ __forceinline__ void start_load(Shared<kRows, kCols>& to, const Map<k
 /// Each thread that wrote to a shared tile calls this, and then synchronises, before a copy or an MMA reads it.
 __device__ __forceinline__ void publish_writes() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-/// For one thread.
+/// For one thread. If it `adds`, it does so atomically, in the tensor's own type.
 template <int kMapRows, int kDimensions, int kRows, int kCols>
 __device__ __forceinline__ void start_store(const Map<kMapRows, kDimensions>& to, const Shared<kRows, kCols>& from,
-                                            Corner at) {
+                                            Corner at, bool adds = false) {
   static_assert(kRows == kMapRows, "the tile and the map's tiles must have as many rows");
-#define HONE_TILE_STORE(kind, corner)                                                                              \
-  asm volatile("cp.async.bulk.tensor." kind ".global.shared::cta.bulk_group [%0, {" corner "}], [%1];" ::"l"(&to), \
-               "r"(from.address(0, col)), "r"(at.col + col), "r"(at.row), "r"(at.layer)                            \
+#define HONE_TILE_STORE(instruction, corner)                                                              \
+  asm volatile(instruction ".bulk_group [%0, {" corner "}], [%1];" ::"l"(&to), "r"(from.address(0, col)), \
+               "r"(at.col + col), "r"(at.row), "r"(at.layer)                                              \
                : "memory")
+#define HONE_TILE_STORE_OR_ADD(kind, corner)                                                \
+  if (adds)                                                                                 \
+    HONE_TILE_STORE("cp.reduce.async.bulk.tensor." kind ".global.shared::cta.add", corner); \
+  else                                                                                      \
+    HONE_TILE_STORE("cp.async.bulk.tensor." kind ".global.shared::cta", corner)
 #pragma unroll
   for (int col = 0; col < kCols; col += kPanelCols) {
-    if constexpr (kDimensions == 2) HONE_TILE_STORE("2d", "%2, %3");
-    if constexpr (kDimensions == 3) HONE_TILE_STORE("3d", "%2, %3, %4");
+    if constexpr (kDimensions == 2) {
+      HONE_TILE_STORE_OR_ADD("2d", "%2, %3");
+    } else {
+      HONE_TILE_STORE_OR_ADD("3d", "%2, %3, %4");
+    }
   }
+#undef HONE_TILE_STORE_OR_ADD
 #undef HONE_TILE_STORE
   asm volatile("cp.async.bulk.commit_group;" ::: "memory");
 }
@@ -87,7 +96,8 @@ class Outbox {
  public:
   /// For every thread of a consumer, which must call `wait_for_stores` before it ends.
   template <int kMapRows, int kDimensions, int kCols>
-  __device__ __forceinline__ void send(const Map<kMapRows, kDimensions>& to, const Bf16s<64, kCols>& tile, Corner at) {
+  __device__ __forceinline__ void send(const Map<kMapRows, kDimensions>& to, const Bf16s<64, kCols>& tile, Corner at,
+                                       bool adds = false) {
     static_assert(kMapRows == 16, "an outbox needs a map in tiles of [16, 64]");
     static_assert(kCols % kPanelCols == 0, "an outbox sends a multiple of 64 columns");
     const int mine = warp();
@@ -103,7 +113,7 @@ class Outbox {
       store(slot, part);
       publish_writes();
       __syncwarp();
-      if (is_elected()) start_store(to, slot, {at.row + mine % 4 * 16, at.col + panel * kPanelCols, at.layer});
+      if (is_elected()) start_store(to, slot, {at.row + mine % 4 * 16, at.col + panel * kPanelCols, at.layer}, adds);
     }
   }
 

@@ -29,6 +29,23 @@ __device__ __forceinline__ void sync_cluster() {
   if constexpr (kBlocks > 1) asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
 
+/// Waits for every thread of the first kConsumers warpgroups. It uses the block's barrier 15.
+template <int kConsumers>
+__device__ __forceinline__ void sync_consumers() {
+  asm volatile("bar.sync 15, %0;" ::"n"(kConsumers * kWarpgroupThreads) : "memory");
+}
+
+/// The same, and tells each whether any of them said so.
+template <int kConsumers>
+__device__ __forceinline__ bool any_consumer(bool says_so) {
+  unsigned any = says_so;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; bar.red.or.pred p, 15, %1, p; selp.u32 %0, 1, 0, p; }"
+               : "+r"(any)
+               : "n"(kConsumers * kWarpgroupThreads)
+               : "memory");
+  return any != 0;
+}
+
 /// Splits a block of kConsumers + 1 warpgroups. One thread of the last calls `produce()`, and that warpgroup's
 /// registers go to the others, whose threads call `consume(their warpgroup's index)`. The kernel needs
 /// `__launch_bounds__(its threads, 1)`.

@@ -25,6 +25,10 @@ __device__ __forceinline__ uint4 left_at(const Shared<kRows, kCols>& a, int dept
   return {descriptor(a, 0, depth), 0, 0, 0};
 }
 template <int kRows, int kCols>
+__device__ __forceinline__ uint4 left_at(Transposed<Shared<kRows, kCols>> a, int depth) {
+  return {descriptor(a.tile, depth, 0), 0, 0, 0};
+}
+template <int kRows, int kCols>
 __device__ __forceinline__ uint4 left_at(const Bf16s<kRows, kCols>& a, int depth) {
   return {a.words[depth / 4], a.words[depth / 4 + 1], a.words[depth / 4 + 2], a.words[depth / 4 + 3]};
 }
@@ -37,6 +41,13 @@ template <int kRows, int kCols>
 __device__ __forceinline__ unsigned right_at(Transposed<Shared<kRows, kCols>> b, int depth) {
   return descriptor(b.tile, 0, depth);
 }
+
+template <class Type>
+struct Referred {
+  using Tile = Type;
+};
+template <class Type>
+struct Referred<Type&> : Referred<Type> {};
 
 template <class Tile>
 constexpr bool kIsShared = false;
@@ -74,22 +85,27 @@ __device__ __forceinline__ void close_mma() { asm volatile("wgmma.commit_group.s
 
 }  // namespace detail
 
-/// Starts an MMA: sums = a b, or sums += a b. `a` is shared or in registers, and `b` is shared, transposed or not.
+/// Starts an MMA: sums = a b, or sums += a b. Each is a shared tile, transposed or not, and `a` may be in registers.
 /// Until `wait_for_products`, only further MMAs may touch the accumulator, and nothing may change `a` or `b`.
-template <MmaType kType = MmaType::bf16, int kRows, int kCols, class Left, class Right>
-__device__ __forceinline__ void start_product(Floats<kRows, kCols>& sums, Left& a, const Right& b, bool adds = false) {
-  static_assert(detail::kIsShared<Left> || detail::kIsBf16s<Left>, "a must be a Shared or a Bf16s tile, and not const");
+/// In e4m3 the tiles are `SharedBytes`, and only `b` is transposed.
+template <MmaType kType = MmaType::bf16, int kRows, int kCols, class Given, class Right>
+__device__ __forceinline__ void start_product(Floats<kRows, kCols>& sums, Given&& a, const Right& b,
+                                              bool adds = false) {
+  using Left = typename detail::Referred<Given>::Tile;
+  static_assert(detail::kIsShared<Left> || detail::kIsTransposedShared<Left> || detail::kIsBf16s<Left>,
+                "a must be a Shared or a Bf16s tile, and not const");
   static_assert(detail::kIsShared<Right> || detail::kIsTransposedShared<Right>,
                 "b must be a Shared tile, or one transposed");
-  static_assert(kType != MmaType::tf32, "tiles hold bf16 or f16; tf32 goes by panels");
+  static_assert(kType != MmaType::tf32, "tiles hold bf16, f16 or e4m3; tf32 goes by panels");
+  static_assert(kType != MmaType::e4m3 || !(detail::kIsTransposedShared<Left> || detail::kIsShared<Right>),
+                "in fp8, the rows of both tiles must run along k");
   static_assert(kRows == 64 && Left::kRows == 64, "a warpgroup's product has 64 rows; take a band<64> of the tile");
-  static_assert(kCols % 64 == 0 && kCols <= 256, "a product has 64, 128, 192 or 256 columns");
   static_assert(Left::kCols == Right::kRows, "a must have as many columns as b has rows; is transposed(b) meant?");
   static_assert(Right::kCols == kCols, "the sums must have as many columns as b");
   detail::open_mma(sums, a);
 #pragma unroll
   for (int depth = 0; depth < Left::kCols; depth += detail::kDepthStep) {
-    detail::wgmma<kType, kCols, detail::kIsBf16s<Left>, detail::kIsShared<Right>>(
+    detail::wgmma<kType, kCols, detail::kIsBf16s<Left>, detail::kIsShared<Right>, detail::kIsTransposedShared<Left>>(
         sums.values, detail::left_at(a, depth), detail::right_at(b, depth), adds || depth > 0);
   }
   detail::close_mma();
@@ -115,6 +131,18 @@ template <int kPending = 0, class... Sums>
 __device__ __forceinline__ void wait_for_products(Sums&... sums) {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
   (detail::pin(sums), ...);
+}
+
+/// A GEMM's main loop over one or more stages of a pipeline, which it gives back. `start(stage, adds)` starts one MMA.
+template <class Sums, class Consumer, class Start>
+__device__ __forceinline__ void sum_stages(Sums& sums, Consumer& inputs, int steps, Start start) {
+  for (int step = 0; step < steps; ++step) {
+    start(inputs.acquire(), step > 0);
+    wait_for_products<1>();
+    if (step > 0) inputs.release();
+  }
+  wait_for_products(sums);
+  inputs.release();
 }
 
 }  // namespace hone::tile
