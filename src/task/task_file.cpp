@@ -31,7 +31,8 @@ void check_name(const std::string& name, const Location& where) {
 
 Expression read_expression(const Entry& entry, const Strings& known, const TypeAliases& aliases = {}) {
   const bool is_text = entry.kind == Entry::Kind::string;
-  Expression expression = Expression::parse(is_text ? with_chosen_sizes(entry.string(), aliases) : fmt::format("{}", entry.real()), entry.where);
+  Expression expression = Expression::parse(
+      is_text ? with_chosen_sizes(entry.string(), aliases) : fmt::format("{}", entry.real()), entry.where);
   expression.require_known(known);
   return expression;
 }

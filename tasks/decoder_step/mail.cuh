@@ -1,6 +1,34 @@
-// Floats that one block posts and others wait for, with no barrier between them. Their places start as zeros, and each
+// Floats that one block posts and others wait for. Their places start as zeros, and each
 // is written once, with its lowest bit set. So a value is its own flag, and no fence is needed.
 #pragma once
+
+#include <hone/tile/warps.cuh>
+
+constexpr int kMostRounds = 1 << 24;  // Of waiting. That is seconds, in case the blocks do not all run at once.
+
+/// Keeps the consumers from asking for a whole vector again and again, which would slow the blocks that still work on it.
+template <int kConsumers>
+class Meeting {
+ public:
+  __device__ __forceinline__ explicit Meeting(unsigned* arrivals) : arrivals_(arrivals) {}
+
+  /// Returns once all blocks have called it. What they have posted is then there, or very nearly.
+  __device__ __forceinline__ void wait() {
+    hone::tile::sync_consumers<kConsumers>();
+    expected_ += gridDim.x;
+    if (threadIdx.x == 0) {
+      atomicAdd(arrivals_, 1);
+      for (int round = 0; *static_cast<volatile unsigned*>(arrivals_) < expected_; ++round) {
+        if (round == kMostRounds) __trap();
+      }
+    }
+    hone::tile::sync_consumers<kConsumers>();
+  }
+
+ private:
+  unsigned* arrivals_;
+  unsigned expected_ = 0;
+};
 
 __device__ __forceinline__ void post(float* to, float value) {
   asm volatile("st.relaxed.gpu.b32 [%0], %1;" ::"l"(to), "r"(__float_as_uint(value) | 1) : "memory");
@@ -9,7 +37,6 @@ __device__ __forceinline__ void post(float* to, float value) {
 /// Waits for the eight values from `place(i)` on, for each i at once. A null place gives zeros.
 template <int kCount, class Place>
 __device__ __forceinline__ void receive(float (&values)[kCount][8], Place place) {
-  constexpr int kMostRounds = 1 << 24;  // Seconds, in case the blocks do not all run at once.
   uint4 words[kCount][2] = {};
   const auto is_missing = [&](int i, int half) {
     const uint4 own = words[i][half];

@@ -4,10 +4,12 @@
 //
 // hone: arch sm_90a
 // hone: tune COLS = 1024, 512
-// hone: tune STAGES = 5, 4, 3, 10, 8
-// hone: require STAGES * COLS <= 5120
+// hone: tune IN_FLIGHT = 2, 3, 5
+// hone: tune AHEAD = 0, 2, 3
+// hone: tune EARLY = 1, 0
+// hone: define STAGES = 5120 / COLS
 // hone: define DIM = dim
-// hone: scratch f32 mail[layers, 2 * hidden + ffn + kv_heads * ((queries + 2) * dim + 4 * queries * (dim + 8))]
+// hone: scratch f32 mail[64 + layers * (2 * hidden + ffn + kv_heads * ((queries + 2) * dim + 4 * queries * (dim + 8)))]
 // hone: zero mail
 // hone: launch decode<<<SM_COUNT, 288, 227 << 10>>>(y, k, v, mail, x, norms, w_qkv, w_out, w_gated, w_down, cosines, sines, layers, hidden, ffn, kv_heads, queries, seq, capacity, eps, scale)
 #include <hone/exp.cuh>
@@ -59,6 +61,7 @@ struct Storage {
   Pack vector[kMostCols / 8];
   float residual[kMostHidden];
   float squares[kWarps];
+  float2 turns[DIM / 2];
   Part parts[kWarps][kLanes];
 };
 
@@ -78,19 +81,19 @@ struct Mail {
 };
 
 // These three fill `shared.vector`. This one leaves out the norm's factor, and returns it.
-__device__ __forceinline__ float receive_normed(Storage& shared, const float* from, const bf16* gains, int hidden,
-                                                float eps) {
+__device__ __forceinline__ float receive_normed(Storage& shared, Meeting<kConsumers>& meeting, const float* from,
+                                                const bf16* gains, int hidden, float eps) {
   constexpr int kEach = kMostHidden / 8 / kThreads;
   const auto col_of = [](int i) { return 8 * (i * kThreads + int(threadIdx.x)); };
   Pack own_gains[kEach] = {};
   for (int i = 0; i < kEach; ++i) {
     if (col_of(i) < hidden) own_gains[i] = hone::load(gains + col_of(i));
   }
+  meeting.wait();
   float values[kEach][8], squares = 0;
   receive(values, [&](int i) { return col_of(i) < hidden ? from + col_of(i) : nullptr; });
   for (int i = 0; i < 8 * kEach; ++i) squares += values[i / 8][i % 8] * values[i / 8][i % 8];
   squares = hone::warp_reduce(squares);
-  sync_consumers<kConsumers>();
   if (lane() == 0) shared.squares[threadIdx.x / 32] = squares;
   for (int i = 0; i < kEach && col_of(i) < hidden; ++i) {
     shared.vector[col_of(i) / 8] = Pack::from([&](int j) { return values[i][j] * own_gains[i][j]; });
@@ -101,7 +104,6 @@ __device__ __forceinline__ float receive_normed(Storage& shared, const float* fr
 }
 
 __device__ __forceinline__ void receive_gated(Storage& shared, const float* from, int ffn) {
-  sync_consumers<kConsumers>();
   for (int first = threadIdx.x; 8 * first < ffn; first += 4 * kThreads) {
     float values[4][8];
     receive(values,
@@ -112,7 +114,6 @@ __device__ __forceinline__ void receive_gated(Storage& shared, const float* from
 }
 
 __device__ __forceinline__ void receive_heads(Storage& shared, const Mail& mail, int heads) {
-  sync_consumers<kConsumers>();
   for (int p = threadIdx.x; p < heads * kLanes; p += kThreads) {
     float values[2 * kSplits][8];
     receive(values, [&](int i) { return mail.part(p / kLanes, i / 2) + (i % 2 == 0 ? p % kLanes * 8 : DIM); });
@@ -195,21 +196,28 @@ __global__ void __launch_bounds__(kThreads + 32, 1)
 
   if (warp() == kWarps) {
     if (!is_elected()) return;
-    auto ring = shared.ring.producer();
+    Fetcher ring(shared.ring);
     for (int i = 0; i < 4 * layers; ++i) fetch(ring, weights_of(i / 4, i % 4));
     return;
   }
 
   auto ring = shared.ring.consumer();
-  Mail mail(all_mail, hidden, ffn, kv_heads, queries);
+  Meeting<kConsumers> meeting(reinterpret_cast<unsigned*>(all_mail));
+  if (threadIdx.x < DIM / 2) shared.turns[threadIdx.x] = {cosines[threadIdx.x], sines[threadIdx.x]};
+  Mail mail(all_mail + 64, hidden, ffn, kv_heads, queries);
   for (int i = blockIdx.x * kThreads + threadIdx.x; i < hidden; i += gridDim.x * kThreads) post(mail.input + i, x[i]);
   for (int layer = 0; layer < layers; ++layer, mail = {mail.end, hidden, ffn, kv_heads, queries}) {
     const auto cache_of = [&](bf16* all, int head) { return all + size_t(layer * kv_heads + head) * capacity * DIM; };
 
-    float factor = receive_normed(shared, mail.input, norms + 2 * layer * hidden, hidden, eps);
+    const auto first_key = [&](int split) { return (seq - 1) * split / kSplits; };
+    if (const int split = blockIdx.x % kSplits, keys = min(first_key(split + 1) - first_key(split), 512);
+        EARLY && threadIdx.x < 2 && blockIdx.x < heads * kSplits && blockIdx.x / kSplits % queries == 0 && keys > 0)
+      start_prefetch(cache_of(threadIdx.x == 0 ? k : v, blockIdx.x / kSplits / queries) + first_key(split) * DIM,
+                     2 * keys * DIM);
+    float factor = receive_normed(shared, meeting, mail.input, norms + 2 * layer * hidden, hidden, eps);
     multiply(ring, weights_of(layer, 0), shared.vector, [&](int row, float a, float b) {
       const int head = row / DIM - heads, i = row % DIM;
-      const float cosine = head < kv_heads ? cosines[i] : 1, sine = head < kv_heads ? sines[i] : 0;
+      const auto [cosine, sine] = head < kv_heads ? shared.turns[i] : float2{1, 0};
       const float turned[] = {(a * cosine - b * sine) * factor, (b * cosine + a * sine) * factor};
       for (int half = 0; half < 2; ++half) post(mail.qkv + row + half * DIM / 2, turned[half]);
       if (head < 0) return;
@@ -221,23 +229,27 @@ __global__ void __launch_bounds__(kThreads + 32, 1)
       const int head = job / kSplits, split = job % kSplits, own = head / queries;
       const float* const qkv[] = {mail.qkv + head * DIM, mail.qkv + (heads + own) * DIM,
                                   mail.qkv + (heads + kv_heads + own) * DIM};
-      const int begin = (seq - 1) * split / kSplits, end = (seq - 1) * (split + 1) / kSplits;
-      post_part(shared, attend(cache_of(k, own), cache_of(v, own), begin, end, qkv, split == 0, scale),
-                mail.part(head, split));
+      post_part(
+          shared,
+          attend(cache_of(k, own), cache_of(v, own), first_key(split), first_key(split + 1), qkv, split == 0, scale),
+          mail.part(head, split));
     }
 
+    prefetch_rounds(weights_of(layer, 2), 2, AHEAD);
+    meeting.wait();
     receive_heads(shared, mail, heads);
     multiply(ring, weights_of(layer, 1), shared.vector, [&](int row, float a, float b) {
       post(mail.middle + row, shared.residual[row] + a);
       post(mail.middle + row + 1, shared.residual[row + 1] + b);
     });
 
-    factor = receive_normed(shared, mail.middle, norms + (2 * layer + 1) * hidden, hidden, eps);
+    factor = receive_normed(shared, meeting, mail.middle, norms + (2 * layer + 1) * hidden, hidden, eps);
     multiply(ring, weights_of(layer, 2), shared.vector, [&](int row, float gate, float up) {
       gate *= factor;
       post(mail.gated + row, __fdividef(gate, 1 + hone::fast_exp(-gate)) * up * factor);
     });
 
+    meeting.wait();
     receive_gated(shared, mail.gated, ffn);
     multiply(ring, weights_of(layer, 3), shared.vector, [&](int row, float a, float b) {
       const float sums[] = {shared.residual[row] + a, shared.residual[row + 1] + b};

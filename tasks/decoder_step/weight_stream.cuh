@@ -27,7 +27,23 @@ struct alignas(1024) Stage {
 
 using Ring = hone::tile::Pipeline<Stage, STAGES>;
 
-__device__ __forceinline__ void fetch(Ring::Producer& ring, Weights w) {
+/// Only IN_FLIGHT stages are on their way at once, since what the consumers wait for would queue behind more.
+class Fetcher {
+ public:
+  __device__ __forceinline__ explicit Fetcher(Ring& ring) : producer_(ring.producer()), landings_(ring.consumer()) {}
+
+  __device__ __forceinline__ Ring::Vacancy acquire(int bytes) {
+    if (started_++ >= IN_FLIGHT) landings_.acquire();
+    return producer_.acquire(bytes);
+  }
+
+ private:
+  Ring::Producer producer_;
+  Ring::Consumer landings_;
+  int started_ = 0;
+};
+
+__device__ __forceinline__ void fetch(Fetcher& ring, Weights w) {
   const int end = w.first_pair(blockIdx.x + 1);
   for (int pair = w.first_pair(blockIdx.x); pair < end; pair += kWarps) {
     const int pairs = min(end - pair, kWarps);
@@ -46,28 +62,37 @@ __device__ __forceinline__ void fetch(Ring::Producer& ring, Weights w) {
   }
 }
 
+/// A warp's packs of two rows are the rows of one MMA, and those of the vector its columns. The sums lie on the diagonal.
 /// One lane calls `finish(the first row of a pair, its sum, the other's sum)`.
 template <class Finish>
 __device__ __forceinline__ void multiply(Ring::Consumer& ring, Weights w, const Pack* vector, Finish finish) {
   const int end = w.first_pair(blockIdx.x + 1), warp = hone::tile::warp(), lane = hone::tile::lane();
   for (int pair = w.first_pair(blockIdx.x) + warp; pair - warp < end; pair += kWarps) {
-    float sums[2][2] = {};
+    float tiles[2][4] = {};
     for (int col = 0; col < w.cols; col += COLS) {
       const auto& own = ring.acquire().packs[warp];
-      const auto add = [&](int p) {
-        const Pack values = vector[col / 8 + p], rows[] = {own[0][p], own[1][p]};
+      const int packs = pair < end ? (w.cols - col) / 8 : 0;
 #pragma unroll
-        for (int i = 0; i < 16; ++i) sums[i % 2][i / 2 % 2] += rows[i % 2][i / 2] * values[i / 2];
-      };
-      if (pair < end && col + COLS <= w.cols) {
-#pragma unroll
-        for (int p = 0; p < COLS / 8; p += 32) add(p + lane);
-      } else if (pair < end) {
-        for (int p = lane; p < (w.cols - col) / 8; p += 32) add(p);
+      for (int p = lane; p < COLS / 8 + lane; p += 32) {
+        uint4 values = {}, first = {}, second = {};
+        if (p < packs) values = vector[col / 8 + p].bits, first = own[0][p].bits, second = own[1][p].bits;
+        hone::mma_bf16(tiles[0], {first.x, second.x, first.y, second.y}, {values.x, values.y});
+        hone::mma_bf16(tiles[1], {first.z, second.z, first.w, second.w}, {values.z, values.w});
       }
       ring.release();
     }
-    const float first = hone::warp_reduce(sums[0][0] + sums[0][1]), second = hone::warp_reduce(sums[1][0] + sums[1][1]);
+    const auto sum_at = [&](int i) {
+      const float own = lane / 4 % 2 == 0 ? tiles[0][i] + tiles[1][i] : tiles[0][i + 1] + tiles[1][i + 1];
+      return hone::warp_reduce(lane % 4 == lane / 8 ? own : 0);
+    };
+    const float first = sum_at(0), second = sum_at(2);
     if (pair < end && lane == 0) finish(w.row_of(pair), first, second);
   }
+}
+
+/// Has L2 fetch the rows that this block takes in these rounds of `multiply`. For all consumers.
+__device__ __forceinline__ void prefetch_rounds(Weights w, int first, int count) {
+  const int pair = w.first_pair(blockIdx.x) + first * kWarps + threadIdx.x / 2;
+  if (threadIdx.x / 2 < count * kWarps && pair < w.first_pair(blockIdx.x + 1))
+    hone::tile::start_prefetch(w.start + (w.row_of(pair) + threadIdx.x % 2 * w.span) * w.cols, 2 * w.cols);
 }

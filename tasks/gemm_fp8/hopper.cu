@@ -2,7 +2,6 @@
 // and the threads scale that and add it to their sums. Meanwhile the other consumer has the tensor cores.
 //
 // hone: arch sm_90a
-// hone: tune TURNS = 0, 1
 // hone: tune CLUSTER = 2, 1
 // hone: tune BAND = 16, 8, 32
 // hone: map c_map = c in tiles of [16, 64]
@@ -27,15 +26,9 @@ struct Storage {
   Outbox<kConsumers, 2> outbox;
 };
 
-/// Those of a thread's two rows and of a tile's two blocks of columns.
-struct Scales {
-  PerRow a;
-  float b[2];
-};
-
 __global__ void __launch_bounds__(384, 1) __cluster_dims__(CLUSTER)
-    gemm_fp8(const __grid_constant__ Map<16> c, const __grid_constant__ Map<BM> a, const float* __restrict__ a_scales,
-             const __grid_constant__ Map<BN / CLUSTER> b, const float* __restrict__ b_scales, int m, int n, int k) {
+    gemm_fp8(const __grid_constant__ Map<16> c, const __grid_constant__ Map<BM> a, const float* a_scales,
+             const __grid_constant__ Map<BN / CLUSTER> b, const float* b_scales, int m, int n, int k) {
   Storage& shared = shared_storage<Storage>();
   if (threadIdx.x == 0) shared.inputs.init(kConsumers);
   sync_cluster<CLUSTER>();
@@ -56,29 +49,24 @@ __global__ void __launch_bounds__(384, 1) __cluster_dims__(CLUSTER)
 
   const auto consume = [&](int consumer) {
     auto inputs = shared.inputs.consumer();
-    const Turns<kConsumers> turns(consumer);
     for (const Place tile : tiles) {
       const int top = tile.row * BM + 64 * consumer;
-      const auto scales_at = [&](int step) {
-        const auto of_row = [&](int i) { return a_scales[step * m + min(top + Block::row(2 * i), m - 1)]; };
-        const auto of_block = [&](int i) { return b_scales[min(2 * tile.col + i, (n - 1) / kBlock) * steps + step]; };
-        return Scales{{of_row(0), of_row(1)}, {of_block(0), of_block(1)}};
-      };
+      // One load, a step ahead, brings a warp's scales: half of its lanes have those of its rows, and the rest those of b.
+      const bool has_row = lane() < 16;
+      const float* scale = has_row ? a_scales + min(top + Block::first_row_of_warp() + lane(), m - 1)
+                                   : b_scales + min(2 * tile.col + lane() % 2, (n - 1) / kBlock) * steps;
+      float next = *scale;
       Block sums[2] = {};
-      Scales next = scales_at(0);
       for (int step = 0; step < steps; ++step) {
-        const Scales scales = next;
-        next = scales_at(min(step + 1, steps - 1));
+        const PerRow of_rows = {hone::shuffle(next, lane() / 4), hone::shuffle(next, lane() / 4 + 8)};
+        const float of_blocks[] = {hone::shuffle(next, 16), hone::shuffle(next, 17)};
+        if (step + 1 < steps) next = *(scale += has_row ? m : 1);
         Stage& stage = inputs.acquire();
-        Bf16s<64, kPanelCols> from_a;  // It serves both blocks, which spares shared memory.
-        load(from_a, stage.a, 64 * consumer);
 #pragma unroll
         for (int i = 0; i < 2; ++i) {
           Block dots;
-          if (TURNS) turns.wait();
-          start_product<hone::MmaType::e4m3>(dots, from_a, transposed(stage.b.band<kBlock>(i)));
-          if (TURNS) turns.pass();
-          const PerRow both = map([&](float of_row) { return of_row * scales.b[i]; }, scales.a);
+          start_product<hone::MmaType::e4m3>(dots, stage.a.band<64>(consumer), transposed(stage.b.band<kBlock>(i)));
+          const PerRow both = map([&](float of_row) { return of_row * of_blocks[i]; }, of_rows);
           wait_for_products(dots);
           if (i == 1) inputs.release();
 #pragma unroll

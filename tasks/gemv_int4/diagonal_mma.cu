@@ -3,7 +3,7 @@
 // four lanes. With group q as row q of one tile and its x as column q of the other, the sums are the diagonal.
 //
 // hone: tune ROWS = 8, 4
-// hone: tune STEPS = 4, 2, 8
+// hone: tune STEPS = 8, 4, 2
 // hone: tune LOAD = l2_only, streaming
 // hone: arch sm_80+
 // hone: define WARPS = 1 << log2(min(8, cdiv(cols, 1024 * STEPS)))

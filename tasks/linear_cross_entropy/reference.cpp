@@ -6,6 +6,7 @@
 // hone: scratch real losses[tokens]
 // hone: scratch real tops[tokens]
 // hone: scratch real factors[tokens]
+// hone: scratch real doubts[tokens]
 // hone: scratch i32 counted[1]
 #include <hone/reference.hpp>
 
@@ -22,15 +23,23 @@ void project(long i, long j, real* logits, const real* turned, const real* w, lo
       [&](long word, long token, real sum) { logits[word * tokens + token] = sum; });
 }
 
+// Where a label is nearly certain, 1 - its chance cancels. In f64 that is avoided, and in f32 it is left as usual code has
+// it, so that the tolerance allows for both.
+//
 // hone: each token < tokens
-void normalise(long token, real* losses, real* tops, real* factors, const real* logits, const int* labels, long tokens,
-               long vocab) {
-  real top = logits[token], total = 0;
-  for (long word = 0; word < vocab; ++word) top = fmax(top, logits[word * tokens + token]);
-  for (long word = 0; word < vocab; ++word) total += exp(logits[word * tokens + token] - top);
+void normalise(long token, real* losses, real* tops, real* factors, real* doubts, const real* logits, const int* labels,
+               long tokens, long vocab) {
+  const auto logit = [&](long word) { return logits[word * tokens + token]; };
+  const long label = labels[token] < 0 ? 0 : labels[token];
+  real top = logit(0), others = 0;
+  for (long word = 0; word < vocab; ++word) top = fmax(top, logit(word));
+  for (long word = 0; word < vocab; ++word) others += word == label ? 0 : exp(logit(word) - top);
+  const real own = exp(logit(label) - top), total = own + others;
+  const bool is_careful = sizeof(real) == 8 && own > others;
   tops[token] = top;
   factors[token] = 1 / total;
-  losses[token] = labels[token] < 0 ? 0 : top - logits[labels[token] * tokens + token] + log(total);
+  doubts[token] = is_careful ? others / total : 1 - own / total;
+  losses[token] = labels[token] < 0 ? 0 : is_careful ? log1p(others) : top - logit(label) + log(total);
 }
 
 // hone: once
@@ -46,11 +55,11 @@ void average(real* loss, int* counted, const real* losses, const int* labels, lo
 }
 
 // hone: each word < vocab, token < tokens
-void differentiate(long word, long token, real* logits, const real* tops, const real* factors, const int* counted,
-                   const int* labels, long tokens) {
+void differentiate(long word, long token, real* logits, const real* tops, const real* factors, const real* doubts,
+                   const int* counted, const int* labels, long tokens) {
   real& logit = logits[word * tokens + token];
   const real chance = exp(logit - tops[token]) * factors[token];
-  logit = labels[token] < 0 ? 0 : (word == labels[token] ? chance - 1 : chance) / *counted;
+  logit = labels[token] < 0 ? 0 : (word == labels[token] ? -doubts[token] : chance) / *counted;
 }
 
 // hone: each i < cdiv(tokens, 16), j < cdiv(hidden, 4)

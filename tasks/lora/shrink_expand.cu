@@ -2,7 +2,7 @@
 // is cut finely enough that a few rows fill the card. Rows with one adapter run side by side, and share it in L2.
 //
 // hone: tune RANKS = 4, 8, 2
-// hone: tune PACKS = 8, 4
+// hone: tune PACKS = 4, 8
 // hone: define RANK = rank
 // hone: scratch f32 low[rows, rank]
 // hone: launch shrink<<<dim3(rows, rank / RANKS), 128>>>(low, x, ids, down, inputs, scale)

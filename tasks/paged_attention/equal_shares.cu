@@ -3,7 +3,7 @@
 //
 // hone: tune WARPS_PER_SM = 12, 8, 16
 // hone: tune WAVES = 1, 2
-// hone: tune LOAD = normal, l2_only
+// hone: tune LOAD = l2_only, normal
 // hone: arch sm_80+
 // hone: define DIM = dim
 // hone: define PAGE = page

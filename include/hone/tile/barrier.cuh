@@ -77,6 +77,11 @@ __device__ __forceinline__ void start_bulk_load(void* to, const void* from, int 
                : "memory");
 }
 
+/// The same into L2, with nothing to wait for.
+__device__ __forceinline__ void start_prefetch(const void* from, int bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
+}
+
 }  // namespace hone::tile
 
 #endif

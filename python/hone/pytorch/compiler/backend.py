@@ -16,7 +16,7 @@ from .masks import simplify_masks
 from .products import product_regions_of
 from .regions import regions_of
 from .report import CallTime, Report
-from .timed_graph import TimedGraph, obstacle_to_replays
+from .timed_graph import TimedGraph, has_small_outputs, make_constants_in_place, obstacle_to_replays
 from .tuner import Tuner
 
 DEFAULT_BUDGET_S = 180.0
@@ -46,9 +46,12 @@ class Backend:
 
         def compile_with_kernels(module: fx.GraphModule, examples: Sequence[Any], **flags: Any) -> Any:
             is_inference, is_backward = flags.get("is_inference", False), flags.get("is_backward", False)
+            if is_inference:
+                make_constants_in_place(module)
             obstacle = obstacle_to_replays(module.graph, examples) if is_inference else "gradients are on"
             obstacle = obstacle if replays else "`cuda_graphs` is off"
-            tuner = Tuner(budget, self._spent_s, quiet, is_backward, uses_inductors_graphs or not obstacle)
+            can_replay = uses_inductors_graphs or (not obstacle and has_small_outputs(module.graph))
+            tuner = Tuner(budget, self._spent_s, quiet, is_backward, can_replay)
             self._put_kernels_in(module, tuner, is_inference)
             compiled: Any = compile_fx_inner(module, examples, **flags)
             if getattr(compiled, "current_callable", None) and not uses_inductors_graphs:

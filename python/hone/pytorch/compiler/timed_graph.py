@@ -9,10 +9,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx
+from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from ..stopwatch import now
 from .cuda_graph import Replay, Run, on_side_stream
-from .nodes import memory_order, name_of
+from .nodes import bytes_of, memory_order, name_of, operands_of
 from .report import CallTime
 from .search import LEAST_GAIN
 
@@ -22,10 +23,32 @@ _TRIES = 3
 """Other programs may make a call seem slow, so a time that speaks against a replay is taken so often."""
 _FREE_BYTES_PER_US = 15_000
 """Copying so many takes about a hundredth of the time."""
+_MOST_COPIED_BYTES = 64 << 20
 _CLEAR_GAIN = 0.75
 _MOST_CUDA_GRAPHS = 32
 _MOST_KINDS_OF_CALLS = 1024
 _PYTORCHS_OWN = ("aten", "prims", "inductor", "hone")
+
+
+def make_constants_in_place(module: fx.GraphModule) -> None:
+    """A number that is made on the CPU and copied to a device, as in a cache's bookkeeping, would bar replays."""
+    for copy in module.graph.find_nodes(op="call_function", target=torch.ops.prims.device_put.default):
+        source = copy.all_input_nodes[0]
+        while name_of(source) in ("lift_fresh_copy", "clone"):
+            source = source.all_input_nodes[0]
+        held, example = getattr(module, str(source.target), None) if source.op == "get_attr" else None, copy.meta["val"]
+        if example.dim() == 0 and (name_of(source) == "full" or isinstance(held, Tensor)):
+            with unset_fake_temporarily():
+                number = source.args[1] if held is None else held.item()
+            copy.target, copy.args = torch.ops.aten.full.default, ([], number)
+            copy.kwargs = {"dtype": example.dtype, "device": example.device}
+    module.graph.eliminate_dead_code()
+    module.recompile()
+
+
+def has_small_outputs(graph: fx.Graph) -> bool:
+    """Whether a replay, which copies them, is likely to be kept where launches bind."""
+    return sum(map(bytes_of, operands_of(graph.output_node()))) <= _MOST_COPIED_BYTES
 
 
 def obstacle_to_replays(graph: fx.Graph, examples: Sequence[Any]) -> str:
@@ -40,7 +63,7 @@ def obstacle_to_replays(graph: fx.Graph, examples: Sequence[Any]) -> str:
         is_on_cpu = isinstance(value := node.meta.get("val"), Tensor) and not value.is_cuda
         is_constant_result = name_of(node) == "full" and all(user.op == "output" for user in node.users)
         if is_on_cpu and node.users and not is_constant_result:
-            return "part of it runs on the CPU"
+            return f"{node.name}, which {next(iter(node.users)).name} reads, lies on the CPU"
     return ""
 
 
