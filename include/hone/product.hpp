@@ -107,7 +107,8 @@ void multiply_in_blocks(long batches, long m, long n, long k, A a, B b, Finish f
 #pragma omp parallel if (batches * m * n > 65536 / (k + 1))
   {
     Real* c_block = row_buffer<Real, 0>(room + Tile::kLanes);
-    c_block += -reinterpret_cast<unsigned long>(c_block) % Tile::kBytes / sizeof(Real);
+    const unsigned long unaligned = -reinterpret_cast<unsigned long>(c_block) % Tile::kBytes / sizeof(Real);
+    c_block += unaligned;
     Real* const b_block = c_block + down.size * stride;
     Real* const a_block = b_block + slabs.size * stride;
     // A ragged tile also multiplies what lies beyond the operands, which must not be subnormal, as that is slow.

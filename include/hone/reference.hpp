@@ -4,6 +4,21 @@
 
 namespace hone {
 
+/// A tensor of 4-bit numbers, two to a byte and the first in its low half.
+template <int kSignBit>
+struct Nibbles {
+  const unsigned char* bytes;
+
+  /// From a tensor as hone passes it.
+  template <class Tensor>
+  Nibbles(Tensor tensor) : bytes(tensor) {}
+
+  int operator[](long i) const { return ((bytes[i / 2] >> i % 2 * 4 & 15) ^ kSignBit) - kSignBit; }
+};
+
+using i4s = Nibbles<8>;
+using u4s = Nibbles<0>;
+
 /// The indices from `first` on that are below `end`, of which a work item takes a few.
 struct Indices {
   long first, end;

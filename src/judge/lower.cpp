@@ -85,9 +85,8 @@ class StageWriter {
     if (const Argument* tensor = tensor_called(name)) {
       pass("void* " + local, name);
       pass("long hone_stride_" + name, product_of(tensor->extents));
-      const std::string elements = fmt::format("hone_routine::Tensor<{}>{{{}, hone_item / hone_each * hone_stride_{}}}",
-                                               is_floating(tensor->type) ? "real" : c_name(tensor->type), local, name);
-      return tensor->packed.empty() ? elements : fmt::format("hone::{}s{{{}}}", tensor->packed, elements);
+      return fmt::format("hone_routine::Tensor<{}>{{{}, hone_item / hone_each * hone_stride_{}}}",
+                         is_floating(tensor->type) ? "real" : c_name(tensor->type), local, name);
     }
     if (!contains(task_.number_names(), name) && find_named(file_.loops.all(), name) == nullptr) {
       pass("const unsigned long* " + local, kSeedBuffer);

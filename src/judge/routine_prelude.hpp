@@ -10,21 +10,6 @@
   _Pragma("omp parallel for schedule(guided) if(hone_count > 1)") for (long item = 0; item < (count); ++item)
 #endif
 
-namespace hone {
-
-/// A tensor of 4-bit numbers, two to a byte and the first in its low half.
-template <int kSignBit>
-struct Nibbles {
-  unsigned char* bytes;
-
-  int operator[](long i) const { return ((bytes[i / 2] >> i % 2 * 4 & 15) ^ kSignBit) - kSignBit; }
-};
-
-using i4s = Nibbles<8>;
-using u4s = Nibbles<0>;
-
-}  // namespace hone
-
 namespace hone_routine {
 
 /// A tensor on its way to a parameter, which may point to any type of the same size and kind.

@@ -3,10 +3,8 @@
 // with the next weights. A head's attention is split among four blocks. All blocks must run at once.
 //
 // hone: arch sm_90a
-// hone: tune COLS = 1024, 512
-// hone: tune IN_FLIGHT = 2, 3, 5
-// hone: tune AHEAD = 0, 2, 3
-// hone: tune EARLY = 1, 0
+// hone: tune COLS = 512, 1024
+// hone: tune IN_FLIGHT = 3, 2, 4
 // hone: define STAGES = 5120 / COLS
 // hone: define DIM = dim
 // hone: scratch f32 mail[64 + layers * (2 * hidden + ffn + kv_heads * ((queries + 2) * dim + 4 * queries * (dim + 8)))]
@@ -129,6 +127,14 @@ __device__ __forceinline__ void receive_heads(Storage& shared, const Mail& mail,
   sync_consumers<kConsumers>();
 }
 
+// Has L2 fetch the first of them while the queries are still to be computed.
+__device__ __forceinline__ void prefetch_keys(const bf16* k, const bf16* v, int begin, int end) {
+  const int bytes = 2 * DIM * min(end - begin, 512);
+  if (bytes == 0) return;
+  start_prefetch(k + begin * DIM, bytes);
+  start_prefetch(v + begin * DIM, bytes);
+}
+
 // Over the cached keys from `begin` up to `end`. The first of them are on their way before the query is there.
 __device__ __forceinline__ Part attend(const bf16* k, const bf16* v, int begin, int end, const float* const (&qkv)[3],
                                        bool takes_new_key, float scale) {
@@ -202,6 +208,7 @@ __global__ void __launch_bounds__(kThreads + 32, 1)
   }
 
   auto ring = shared.ring.consumer();
+  // The mail starts with the meeting's counter, in a line of its own.
   Meeting<kConsumers> meeting(reinterpret_cast<unsigned*>(all_mail));
   if (threadIdx.x < DIM / 2) shared.turns[threadIdx.x] = {cosines[threadIdx.x], sines[threadIdx.x]};
   Mail mail(all_mail + 64, hidden, ffn, kv_heads, queries);
@@ -210,10 +217,10 @@ __global__ void __launch_bounds__(kThreads + 32, 1)
     const auto cache_of = [&](bf16* all, int head) { return all + size_t(layer * kv_heads + head) * capacity * DIM; };
 
     const auto first_key = [&](int split) { return (seq - 1) * split / kSplits; };
-    if (const int split = blockIdx.x % kSplits, keys = min(first_key(split + 1) - first_key(split), 512);
-        EARLY && threadIdx.x < 2 && blockIdx.x < heads * kSplits && blockIdx.x / kSplits % queries == 0 && keys > 0)
-      start_prefetch(cache_of(threadIdx.x == 0 ? k : v, blockIdx.x / kSplits / queries) + first_key(split) * DIM,
-                     2 * keys * DIM);
+    if (const int head = blockIdx.x / kSplits, split = blockIdx.x % kSplits;
+        threadIdx.x == 0 && head < heads && head % queries == 0)
+      prefetch_keys(cache_of(k, head / queries), cache_of(v, head / queries), first_key(split), first_key(split + 1));
+
     float factor = receive_normed(shared, meeting, mail.input, norms + 2 * layer * hidden, hidden, eps);
     multiply(ring, weights_of(layer, 0), shared.vector, [&](int row, float a, float b) {
       const int head = row / DIM - heads, i = row % DIM;
@@ -235,7 +242,6 @@ __global__ void __launch_bounds__(kThreads + 32, 1)
           mail.part(head, split));
     }
 
-    prefetch_rounds(weights_of(layer, 2), 2, AHEAD);
     meeting.wait();
     receive_heads(shared, mail, heads);
     multiply(ring, weights_of(layer, 1), shared.vector, [&](int row, float a, float b) {

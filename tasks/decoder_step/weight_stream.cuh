@@ -89,10 +89,3 @@ __device__ __forceinline__ void multiply(Ring::Consumer& ring, Weights w, const 
     if (pair < end && lane == 0) finish(w.row_of(pair), first, second);
   }
 }
-
-/// Has L2 fetch the rows that this block takes in these rounds of `multiply`. For all consumers.
-__device__ __forceinline__ void prefetch_rounds(Weights w, int first, int count) {
-  const int pair = w.first_pair(blockIdx.x) + first * kWarps + threadIdx.x / 2;
-  if (threadIdx.x / 2 < count * kWarps && pair < w.first_pair(blockIdx.x + 1))
-    hone::tile::start_prefetch(w.start + (w.row_of(pair) + threadIdx.x % 2 * w.span) * w.cols, 2 * w.cols);
-}
