@@ -65,10 +65,12 @@ double Reference::workspace_bytes(const Shape& shape, bool wide) const {
   }
   // Python makes its results anew, and at least one value on the way.
   if (is_python()) bytes += 2 * largest;
+  double scratch_bytes = 0;
   if (task_->portable_reference) {
-    for (const Argument& scratch : task_->portable_reference->file.scratch) bytes += byte_count(scratch, scope);
+    for (const Argument& scratch : task_->portable_reference->file.scratch) scratch_bytes += byte_count(scratch, scope);
   }
-  return bytes;
+  // Scratch can take only half of a device's memory.
+  return scratch_bytes + std::max(bytes, scratch_bytes);
 }
 
 bool Reference::builds(const Shape& shape) {

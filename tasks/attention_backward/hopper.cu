@@ -76,7 +76,7 @@ struct Stage {
 
 struct Storage {
   Pipeline<Keys, 1> keys;
-  Pipeline<Stage, 2> steps;
+  Pipeline<Stage, 2, 1, /*kIsReadByThreads=*/true> steps;
   Shared<64, BM> ds[2][kConsumers];  // Both consumers read both, so steps take turns.
   SharedBytes<32> parts[4 * kConsumers];
   Outbox<kConsumers, 1> outbox;

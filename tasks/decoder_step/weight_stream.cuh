@@ -25,7 +25,7 @@ struct alignas(1024) Stage {
   Pack packs[kWarps][2][COLS / 8];
 };
 
-using Ring = hone::tile::Pipeline<Stage, STAGES>;
+using Ring = hone::tile::Pipeline<Stage, STAGES, 1, /*kIsReadByThreads=*/true>;
 
 /// Only IN_FLIGHT stages are on their way at once, since what the consumers wait for would queue behind more.
 class Fetcher {

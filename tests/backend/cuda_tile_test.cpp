@@ -21,14 +21,20 @@ const std::vector<TileKernel> kTileKernels = {
     {"tiles/copy", "swizzle.cu", "layers=3,rows=1000,cols=904"},
     {"tiles/copy", "warp.cu", "layers=3,rows=1000,cols=904"},
     {"tiles/copy", "pipeline.cu", "layers=3,rows=1000,cols=904", 7},
+    {"tiles/copy", "adding.cu", "layers=3,rows=1000,cols=904"},
+    {"tiles/copy", "bulk.cu", "layers=3,rows=1000,cols=904"},
+    {"tiles/bytes", "fp8.cu", "m=128,n=16"},
     {"tiles/rows", "rows.cu", "rows=256", 2},
     {"tiles/product", "mma.cu", "m=128,n=256"},
-    {"tiles/product", "wgmma.cu", "m=128,n=256", 2},
+    {"tiles/product", "wgmma.cu", "m=128,n=256", 3},
     {"gemm", "ampere.cu", "m=1100,n=1304,k=456", 27},
     {"gemm", "hopper.cu", "m=3001,n=2776,k=456", 96},
     {"gemm_swiglu", "hopper.cu", "m=3001,n=1304,k=456", 16},
     {"attention", "hopper.cu", "batch=2,heads=13,seq=1100,dim=128,causal=1", 14},
-    {"attention", "hopper.cu", "batch=2,heads=13,seq=1100,dim=64,causal=0", 14}};
+    {"attention", "hopper.cu", "batch=2,heads=13,seq=1100,dim=64,causal=0", 14},
+    {"gemm_fp8", "hopper.cu", "m=1100,n=1304,k=912", 6},
+    {"gemm_int4", "hopper.cu", "m=27,n=1003,k=3712", 6},
+    {"attention_backward", "hopper.cu", "batch=1,kv_heads=2,queries=2,seq=700"}};
 
 class Tiles : public testing::Test, public Workspace {
  protected:

@@ -14,6 +14,19 @@ TEST_P(TaskFeatures, GenerateMakesInputsWithStructure) {
   expect({"check", "segment_sum"}, {{"plain"}, {"never_empty", "wrong", {"but should be 0"}}});
 }
 
+TEST_P(TaskFeatures, AReferenceLoopsReadsFourBitsAndGetsAParallelGeneratesInputs) {
+  expect({"check", "horner", "--quick"}, {{"plain"}, {"unsigned_digits", "wrong"}});
+}
+
+TEST_F(Verdicts, TheLimitCountsTheSumsOfTheTimedInputs) {
+  amend_task("horner", "bytes = \"1000 * sum(lengths) * sizeof(T)\"");
+  const Judged judged = expect({"bench", "horner"}, {{"plain"}});
+  const nlohmann::json timing = judged.results.at("plain").at("timings").at(0);
+  // generate.cpp gives the 10 rows the lengths 0, 1, 2, 3, 4, 0, 1, 2, 3, 4.
+  EXPECT_EQ(timing.at("bytes"), 1000 * 20 * 4);
+  EXPECT_EQ(timing.at("bytes_vary"), true);
+}
+
 TEST_P(TaskFeatures, ACheckFunctionReplacesTheComparisonAndGivesTheReason) {
   const Judged judged = expect({"check", "argmax"}, {{"last_of_equals"},
                                                      {"ignores_sign", "wrong", {"a larger element exists"}},

@@ -66,6 +66,33 @@ TEST_F(TaskFile, EachTensorMovesOnceAndInoutTwiceUnlessTheTaskSays) {
   EXPECT_EQ(load("bytes = \"rows / 4\"\n" + kTask)->bytes_at(shape), 2.5);
 }
 
+TEST_F(TaskFile, FourBitRowsStartOnAByte) {
+  const TaskRef task = load(replace_all(kTask, "in i8 x[total]", "in u4 x[rows, taps]"));
+  EXPECT_EQ(task->arguments[1].type, Type::u8);
+  EXPECT_THAT(extents_of(task->arguments[1], task->scope_at(task->targets[0].shape)), ElementsAre(10, 2));
+}
+
+TEST_F(TaskFile, ALoopRepeatsItsLaunchesWithItsIndexAndIsWellFormed) {
+  const auto parse = [&](const std::string& lines) {
+    return parse_kernel(*load(), "k.cu", path("k.cu"), "// hone: " + replace_all(lines, ";", "\n// hone: "));
+  };
+  const KernelRef kernel = parse("zero y;for i < taps;launch f<<<i + 1, 1>>>(y);launch g<<<1, 1>>>(i);end;zero y");
+  ASSERT_EQ(kernel->problem, "");
+  std::string order;
+  kernel->loops.unroll(4, {{"taps", 2}}, [&](std::size_t step, const Scope& scope) {
+    order += fmt::format("{}{} ", step, scope.contains("i") ? fmt::format(":{}", to_real(scope.at("i"))) : "");
+  });
+  EXPECT_EQ(order, "0 1:0 2:0 1:1 2:1 3 ");
+  const std::vector<Refused> cases = {{"for i < 2;launch f<<<1, 1>>>(y)", "has no `end`"},
+                                      {"launch f<<<1, 1>>>(y);end", "has no `for`"},
+                                      {"for i < 2;end;launch f<<<1, 1>>>(y)", "nothing to repeat"},
+                                      {"for i < 2;for j < 2", "do not nest"},
+                                      {"for rows < 2;launch f<<<1, 1>>>(y);end", "already taken"},
+                                      {"for i < 2;zero y;end;launch f<<<1, 1>>>(i)", "unknown axis or name 'i'"},
+                                      {"for i < 2;entry f;end", "belongs in the launch form"}};
+  for (const Refused& bad : cases) EXPECT_THAT(parse(bad.input)->problem, HasSubstr(bad.message));
+}
+
 TEST_F(TaskFile, FirstTypeIsTheDefaultAndOnlyListedOnesCanBePicked) {
   EXPECT_EQ(load()->arguments[0].type, Type::bf16);
   EXPECT_EQ(load(kTask, {"T=f32"})->arguments[0].type, Type::f32);
@@ -117,6 +144,9 @@ TEST_F(TaskFile, EveryMistakeIsReportedWithItsLineAndRemedy) {
       {"reference = \"reference.cpp\"", "", 1, "'reference' is missing; add it"},
       {"in i8", "i8", 5, "needs in, out or inout"},
       {"x[total]", "x[total] = 0", 5, "only an `out` tensor"},
+      {"inout T y", "inout i4 y", 4, "only an `in` tensor without gaps can be i4"},
+      {"deterministic = true", "bytes = \"sum(z)\"", 9, "did you mean 'sum(y)'?"},
+      {"deterministic = true", "flops = \"sum(x)\"", 9, "unknown axis or name 'sum(x)'"},
       {"x[total]", "y[total]", 5, "already taken"},
       {"x[total]", "stream[total]", 5, "reserved"},
       {"i16 rows", "i16 row", 6, "needs `= VALUE`"},

@@ -9,8 +9,12 @@ namespace hone::tile {
 
 /// A stage is a shared tile, or a struct that is aligned as one. In a cluster of kBlocks, whose producers
 /// write to each other's stages, a stage is free only when the consumers of all have released it.
-template <class Stage, int kStages, int kBlocks = 1>
+///
+/// With kIsReadByThreads, each thread releases a stage for itself and not each warp. compute-sanitizer needs that where
+/// threads read what `start_bulk_load` wrote.
+template <class Stage, int kStages, int kBlocks = 1, bool kIsReadByThreads = false>
 class Pipeline {
+  static_assert(kBlocks == 1 || !kIsReadByThreads, "in a cluster, warps release the stages");
   static_assert(kStages >= 1, "a pipeline needs a stage");
   static_assert(alignof(Stage) == 1024, "a stage is a shared tile, or a struct of them");
   static_assert(kBlocks >= 1 && kBlocks <= 8, "a cluster has 1 to 8 blocks");
@@ -30,7 +34,7 @@ class Pipeline {
   __device__ __forceinline__ void init(int consumer_warpgroups) {
     for (int i = 0; i < kStages; ++i) {
       full_[i].init(1);
-      free_[i].init(4 * consumer_warpgroups * kBlocks);
+      free_[i].init((kIsReadByThreads ? kWarpgroupThreads : 4) * consumer_warpgroups * kBlocks);
     }
   }
 
@@ -85,7 +89,7 @@ class Pipeline {
       Barrier& barrier = pipeline_.free_[oldest_.advance().index];
       const int lane = threadIdx.x % 32;
       __syncwarp();
-      if (kBlocks == 1 && lane == 0) barrier.arrive();
+      if (kBlocks == 1 && (kIsReadByThreads || lane == 0)) barrier.arrive();
       if (kBlocks > 1 && lane < kBlocks) barrier.arrive_in_block(lane);
     }
 
