@@ -185,7 +185,7 @@ TEST_F(Export, CudaLaunchFormMakesEachCallOnTheCallersStream) {
 TEST_F(Export, CudaLaunchGetsATensorMapOfTheCallsSizes) {
   if (find_programs("nvcc").empty()) GTEST_SKIP() << "needs nvcc";
   const std::string call =
-      "map 2 dimensions of words: {} x 4, 16 apart, in 8 x 16, swizzled over 64\n"
+      "map 2 dimensions of floats: {} x 4, 16 apart, in 8 x 16, swizzled over 64\n"
       "launch 1 x 1 with 0 on -1: 0 16384 {}\nstatus 0\n";
   EXPECT_EQ(calls_of_runtime("mapped.cu"),
             fmt::format(fmt::runtime(call), 250, 1000) + "status 1\n" + fmt::format(fmt::runtime(call), 125, 500));
