@@ -10,12 +10,12 @@ import runpy
 import statistics
 import tempfile
 import time
-import tomllib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import tomllib
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
@@ -43,10 +43,10 @@ def shapes_of(task: str) -> Iterator[Axes]:
             yield {name: shape.get(name, listed.get(name)) for name in text["axes"]}
 
 
-def launcher_of(task: str, kernel: Path | None = None, **flags: Any) -> Launcher:
+def launcher_of(task: str) -> Launcher:
     with tempfile.TemporaryDirectory() as out:
         folder = ROOT / "tasks" / task
-        engine.run("export", task=folder, kernel=kernel or folder / KERNELS.get(task, "hopper.cu"), out=out, **flags)
+        engine.run("export", task=folder, kernel=folder / KERNELS.get(task, "hopper.cu"), out=out)
         return Launcher(export_of(out))
 
 
@@ -98,7 +98,7 @@ def working_memory_gb(call: Call) -> float:
     """Beyond its inputs and its results."""
     torch.cuda.reset_peak_memory_stats()
     results = call()
-    peak = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
+    peak: int = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
     del results
     return peak / 1e9
 

@@ -9,6 +9,7 @@ import pytest
 import torch
 from torch import nn
 from torch._inductor.select_algorithm import extern_kernels
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 import hone
@@ -230,6 +231,22 @@ def test_a_graph_is_replayed_only_where_that_gains(host_us, replay_us, copied_by
     monkeypatch.setattr(graph, "_timed", lambda run, inputs: (run(inputs), 0, replay_us))
     assert [graph([torch.ones(1)])[0] for _ in range(8)] == calls.split()
     assert [timed.replay_us for timed in told] == [replay_us if calls.endswith("replay") else None]
+
+
+def test_a_number_that_is_copied_to_a_device_is_made_there():
+    def with_window(x):
+        return x + torch.ops.prims.device_put(torch.tensor(4096), x.device)
+
+    module = make_fx(with_window, tracing_mode="fake")(torch.ones(3))
+    timed_graph.make_constants_in_place(module)
+    assert [node.name for node in module.graph.nodes if node.op == "get_attr"] == []
+    assert_close(module(torch.ones(3)), torch.full([3], 4097.0))
+
+
+@pytest.mark.parametrize(("elements", "is_small"), [(1 << 24, True), (1 << 25, False)])
+def test_only_small_outputs_count_on_a_replay(elements, is_small):
+    module = make_fx(lambda x: (x.expand(elements) + 1, 3), tracing_mode="fake")(torch.ones(1))
+    assert timed_graph.has_small_outputs(module.graph) == is_small
 
 
 def test_mistakes_are_explained():

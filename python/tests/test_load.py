@@ -14,6 +14,7 @@ from winners import KERNELS, exported, needs_gpu, on_each_device, rmsnorm, shipp
 
 import hone
 from hone import engine
+from hone.pytorch.variants import read_variant
 
 pytestmark = pytest.mark.usefixtures("in_home")
 
@@ -122,6 +123,14 @@ def test_the_program_builds_plain_launches_and_tells_their_parameters():
     zero, add, scale = engine.run("build-variant", manifest, **flags)["functions"]
     assert (zero, add["parameters"], scale["parameters"][-2:]) == (None, [*["pointer"] * 3, "i16"], ["i64", "f64"])
     assert add["name"].encode() in Path("kernel.cubin").read_bytes()
+
+
+def test_a_loops_launches_are_repeated_with_their_index():
+    task = Path(__file__).parents[2] / "tests/fixtures/horner"
+    manifest = Path(exported(task, task / "plain.cu", arch="sm_90"), "export.json")
+    variant = read_variant(engine.run("describe", manifest)["variants"][0])
+    steps = [(step, scope.get("place")) for step, scope in variant.steps_at({"most": 3})]
+    assert steps == [(0, None), (1, 0), (1, 1), (1, 2)]
 
 
 @needs_gpu

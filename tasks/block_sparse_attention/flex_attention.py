@@ -1,4 +1,4 @@
-"""PyTorch's flex_attention, with all listed blocks as full ones. It compiles anew for each size, so it skips small ones."""
+"""flex_attention, with the listed blocks as full ones. It compiles anew for each size, so it skips small ones."""
 
 # hone: arch sm_80+
 # hone: require seq >= 4096 && batch * heads >= 16

@@ -10,7 +10,9 @@ graphs: dict[object, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
 
 
 @torch.compile
-def layer(x: Tensor, tensors: list[Tensor], cosines: Tensor, sines: Tensor, seq: int, eps: float, scale: float) -> Tensor:
+def layer(
+    x: Tensor, tensors: list[Tensor], cosines: Tensor, sines: Tensor, seq: int, eps: float, scale: float
+) -> Tensor:
     k, v, norms, w_qkv, w_out, w_gated, w_down = tensors
     kv_heads, _, dim = k.shape
     heads = (rms_norm(x, [x.shape[1]], norms[0], eps) @ w_qkv.t()).view(-1, dim)

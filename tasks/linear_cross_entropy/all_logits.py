@@ -1,4 +1,4 @@
-"""torch.compile of the usual code, which holds all the logits. It compiles anew for each size, so it skips small ones."""
+"""torch.compile of the usual code, which holds all logits. It compiles anew for each size, so it skips small ones."""
 
 # hone: arch sm_80+
 # hone: require tokens >= 1024 && vocab >= 1024 && hidden >= 256

@@ -182,13 +182,14 @@ TEST_F(Export, CudaLaunchFormMakesEachCallOnTheCallersStream) {
   EXPECT_EQ(manifest()["capturable"], true);
 }
 
-TEST_F(Export, CudaLaunchGetsATensorMapOfTheCallsSizes) {
+TEST_F(Export, CudaLaunchGetsATensorMapAndALoopOfTheCallsSizes) {
   if (find_programs("nvcc").empty()) GTEST_SKIP() << "needs nvcc";
   const std::string call =
       "map 2 dimensions of floats: {} x 4, 16 apart, in 8 x 16, swizzled over 64\n"
-      "launch 1 x 1 with 0 on -1: 0 16384 {}\nstatus 0\n";
+      "launch {} x 1 with 0 on -1: 0 16384 {}\n";
+  const auto launch = [&](int n, int blocks) { return fmt::format(fmt::runtime(call), n / 4, blocks, n); };
   EXPECT_EQ(calls_of_runtime("mapped.cu"),
-            fmt::format(fmt::runtime(call), 250, 1000) + "status 1\n" + fmt::format(fmt::runtime(call), 125, 500));
+            launch(1000, 1) + launch(1000, 2) + "status 0\nstatus 1\n" + launch(500, 1) + "status 0\n");
 }
 
 TEST_F(Export, CudaEntryOnTheDefaultStreamIsOrderedWithTheCallersAndRefusesCapture) {

@@ -53,7 +53,7 @@ class CubinKernel:
             self._functions[stem, gpu] = _load(stem)
         records, functions = variant.record["steps"], self._functions[stem, gpu]
         steps = [
-            _launch_step(records[i], function, own, gpu) if (function := functions[i]) else _zero_step(records[i])
+            _launch_step(records[i], called, own, gpu) if (called := functions[i]) else _zero_step(records[i])
             for i, own in variant.steps_at(scope)
         ]
         scratch = [
