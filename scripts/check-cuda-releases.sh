@@ -15,4 +15,4 @@ check() {
 }
 
 check 12.1 nvidia sm_80 nvidia-cuda-nvrtc-cu12==12.1.105 nvidia-cuda-runtime-cu12==12.1.105
-check 13.5 nvidia/cu13 "sm_90 sm_120" nvidia-cuda-nvrtc==13.5.79 'nvidia-cuda-runtime==13.5.*'
+check 13.5 nvidia/cu13 "sm_90 ${HONE_SLOW_TESTS:+sm_120}" nvidia-cuda-nvrtc==13.5.79 'nvidia-cuda-runtime==13.5.*'

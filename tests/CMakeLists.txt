@@ -14,15 +14,18 @@ add_dependencies(hone_tests hone)
 include(GoogleTest)
 # These take ten seconds or so each. CI runs them, and `make test` does not.
 string(JOIN ":" slow_tests
-  CpuPitfalls.HostCodeCannotTalk* Cpu/ShippedKernels.* Verdicts.AForgedTime* CudaBuild.Every*
+  CpuPitfalls.HostCodeCannotTalk* Verdicts.AForgedTime* CudaBuild.EveryShipped* CudaBuild.EveryLaunchForm*
   Export.WinnerAndItsFallBack* Export.CudaExampleLinks* Seeds/RandomFormulas.* All/Products.Build*
   All/ShippedTask.* Tiles.EveryKernelKeeps*)
 # Only `make test-all` runs these.
 string(JOIN ":" exhaustive_tests
   Cpu/Pitfalls.AcceptsAnyOrder* Cpu/Pitfalls.JudgesTiny* StatisticalCheck.* Limit.OfWorkInPlace*
+  Cpu/ShippedKernels.* CudaBuild.EverySchedule*
   Optimize.SearchThatGaveUp* Searching.KilledTwenty* Space.SearchThatFindsNothing* Strategy.EachFindsPointsWhereOneIn*
   Generating.ProductsInAnyLayout* Cpu/Pitfalls.RefusesTf32* CpuPitfalls.NamesTheFormat*
   All/HardCase.*/saturated_product All/HardCase.*/argmax All/HardCase.*/long_sum All/HardCase.*/magnified_rounding
+  All/HardCase.*/rounded_operands All/HardCase.*/flat_minimum All/HardCase.*/narrow_dip All/HardCase.*/softcap
+  All/HardCase.*/fake_quant All/HardCase.*/relu_bwd Space.KnowsWhenRequireExcludesAllOfATrillion
   Verdicts.AFormulaMayMagnify* Rewriting.RealJudgeProfiles* Export.AShapesOwnWinnerMayBeSlow*)
 set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 gtest_discover_tests(hone_tests TEST_FILTER -${slow_tests}:${exhaustive_tests} ${discovery})
