@@ -2,7 +2,7 @@
 // GEMM stores their exponentials. A row of those is its gradient but for the label's entry and a factor, which goes into
 // the second GEMM's epilogue and into the third's other operand.
 //
-// The exponentials of a tile's row are taken against a shift, a multiple of 96 near their largest power of two. bf16 has
+// The exponentials of a tile's row are taken against a shift, near their largest power of two in steps of 96. bf16 has
 // the range for that. Most often all of a row's tiles have one shift, and else the others are scaled afterwards.
 //
 // hone: arch sm_90a
@@ -55,7 +55,10 @@ struct Part {
   float shift, total;
 };
 
-__device__ __forceinline__ float shift_for(float largest) { return 96 * rintf(fmaxf(largest, -1e30f) * (1.0f / 96)); }
+// Each token adds a fraction of its own. Logits near zero would else all round alike, and dw would add up their errors.
+__device__ __forceinline__ float shift_for(float largest, unsigned token) {
+  return 96 * rintf(fmaxf(largest, -1e30f) * (1.0f / 96)) + float(token * 2654435761u >> 24) * (1.0f / 256);
+}
 
 __global__ void count(float* share, const int* labels, int tokens) {
   int counted = 0;
@@ -113,8 +116,9 @@ __global__ void __launch_bounds__(384, 1) __cluster_dims__(kCluster)
         start_product(logits, stage.x.band<64>(consumer), transposed(stage.w), adds);
       });
       set_aside(logits, {max(own_labels[0], -1) - left, max(own_labels[1], -1) - left}, of_label + top, vocab - left);
-      const PerRow shifts =
-          map([](float largest) { return shift_for(largest * kLog2E); }, reduce_rows(logits, hone::Max{}));
+      PerRow shifts = reduce_rows(logits, hone::Max{});
+      for (int i = 0; i < 2; ++i)
+        shifts.values[i] = shift_for(shifts.values[i] * kLog2E, first + top + Sums::row(2 * i));
       update_rows(logits, shifts,
                   [](float logit, float shift) { return hone::fast_exp2(fmaf(logit, kLog2E, -shift)); });
       const PerRow totals = reduce_rows(logits);
@@ -139,7 +143,7 @@ __global__ void __launch_bounds__(256)
   float factor = 0, loss = 0;
   if (label >= 0) {
     const float logit = of_label[row];
-    float shift = shift_for(logit), others = 0;
+    float shift = shift_for(logit, token), others = 0;
     for (int tile = threadIdx.x; tile < tiles; tile += 256) shift = fmaxf(shift, parts[tile].shift);
     shift = hone::block_reduce<256>(shift, hone::Max{});
     for (int tile = threadIdx.x; tile < tiles; tile += 256)
