@@ -1,5 +1,5 @@
 // All layers in one launch. Each multiprocessor has a share of every matrix's rows, which a producer streams through a
-// ring without a pause. Between two products the blocks post their results and wait for each other's, while the ring fills
+// ring without a pause. Between two products the blocks publish their results and wait for each other's, while the ring fills
 // with the next weights. A head's attention is split among four blocks. All blocks must run at once.
 //
 // hone: arch sm_90a
@@ -7,12 +7,12 @@
 // hone: tune IN_FLIGHT = 3, 2, 4
 // hone: define STAGES = 5120 / COLS
 // hone: define DIM = dim
-// hone: scratch f32 mail[64 + layers * (2 * hidden + ffn + kv_heads * ((queries + 2) * dim + 4 * queries * (dim + 8)))]
-// hone: zero mail
-// hone: launch decode<<<SM_COUNT, 288, 227 << 10>>>(y, k, v, mail, x, norms, w_qkv, w_out, w_gated, w_down, cosines, sines, layers, hidden, ffn, kv_heads, queries, seq, capacity, eps, scale)
+// hone: scratch f32 exchanged[64 + layers * (2 * hidden + ffn + kv_heads * ((queries + 2) * dim + 4 * queries * (dim + 8)))]
+// hone: zero exchanged
+// hone: launch decode<<<SM_COUNT, 288, 227 << 10>>>(y, k, v, exchanged, x, norms, w_qkv, w_out, w_gated, w_down, cosines, sines, layers, hidden, ffn, kv_heads, queries, seq, capacity, eps, scale)
 #include <hone/exp.cuh>
 
-#include "mail.cuh"
+#include "exchange.cuh"
 #include "weight_stream.cuh"
 
 using namespace hone::tile;
@@ -59,15 +59,15 @@ struct Storage {
   Pack vector[kMostCols / 8];
   float residual[kMostHidden];
   float squares[kWarps];
-  float2 turns[DIM / 2];
+  float2 rotations[DIM / 2];
   Part parts[kWarps][kLanes];
 };
 
-/// One layer's places in the mail. A part has its sums, and then its maximum and its total, four times each.
-struct Mail {
+/// What the blocks exchange in one layer. A part has its sums, and then its maximum and its total, four times each.
+struct Vectors {
   float *input, *qkv, *parts, *middle, *gated, *end;
 
-  __device__ Mail(float* start, int hidden, int ffn, int kv_heads, int queries)
+  __device__ Vectors(float* start, int hidden, int ffn, int kv_heads, int queries)
       : input(start),
         qkv(input + hidden),
         parts(qkv + (queries + 2) * kv_heads * DIM),
@@ -79,7 +79,7 @@ struct Mail {
 };
 
 // These three fill `shared.vector`. This one leaves out the norm's factor, and returns it.
-__device__ __forceinline__ float receive_normed(Storage& shared, Meeting<kConsumers>& meeting, const float* from,
+__device__ __forceinline__ float receive_normed(Storage& shared, GridBarrier<kConsumers>& barrier, const float* from,
                                                 const bf16* gains, int hidden, float eps) {
   constexpr int kEach = kMostHidden / 8 / kThreads;
   const auto col_of = [](int i) { return 8 * (i * kThreads + int(threadIdx.x)); };
@@ -87,7 +87,7 @@ __device__ __forceinline__ float receive_normed(Storage& shared, Meeting<kConsum
   for (int i = 0; i < kEach; ++i) {
     if (col_of(i) < hidden) own_gains[i] = hone::load(gains + col_of(i));
   }
-  meeting.wait();
+  barrier.wait();
   float values[kEach][8], squares = 0;
   receive(values, [&](int i) { return col_of(i) < hidden ? from + col_of(i) : nullptr; });
   for (int i = 0; i < 8 * kEach; ++i) squares += values[i / 8][i % 8] * values[i / 8][i % 8];
@@ -111,10 +111,10 @@ __device__ __forceinline__ void receive_gated(Storage& shared, const float* from
   sync_consumers<kConsumers>();
 }
 
-__device__ __forceinline__ void receive_heads(Storage& shared, const Mail& mail, int heads) {
+__device__ __forceinline__ void receive_heads(Storage& shared, const Vectors& vectors, int heads) {
   for (int p = threadIdx.x; p < heads * kLanes; p += kThreads) {
     float values[2 * kSplits][8];
-    receive(values, [&](int i) { return mail.part(p / kLanes, i / 2) + (i % 2 == 0 ? p % kLanes * 8 : DIM); });
+    receive(values, [&](int i) { return vectors.part(p / kLanes, i / 2) + (i % 2 == 0 ? p % kLanes * 8 : DIM); });
     Part whole;
 #pragma unroll
     for (int split = 0; split < kSplits; ++split) {
@@ -165,7 +165,7 @@ __device__ __forceinline__ Part attend(const bf16* k, const bf16* v, int begin, 
   return part;
 }
 
-__device__ __forceinline__ void post_part(Storage& shared, Part part, float* to) {
+__device__ __forceinline__ void publish_part(Storage& shared, Part part, float* to) {
   for (int mask = kLanes; mask < 32; mask *= 2) part.add(hone::shuffle_xor(part, mask));
   sync_consumers<kConsumers>();
   if (lane() < kLanes) shared.parts[threadIdx.x / 32][lane()] = part;
@@ -179,11 +179,11 @@ __device__ __forceinline__ void post_part(Storage& shared, Part part, float* to)
     total += weight * of_warp[0].exps.sum;
     sum += weight * of_warp[col / 8].sums[col % 8];
   }
-  post(to + threadIdx.x, threadIdx.x < DIM ? sum : col < 4 ? max : total);
+  publish(to + threadIdx.x, threadIdx.x < DIM ? sum : col < 4 ? max : total);
 }
 
 __global__ void __launch_bounds__(kThreads + 32, 1)
-    decode(bf16* y, bf16* k, bf16* v, float* all_mail, const bf16* x, const bf16* norms, const bf16* w_qkv,
+    decode(bf16* y, bf16* k, bf16* v, float* all_vectors, const bf16* x, const bf16* norms, const bf16* w_qkv,
            const bf16* w_out, const bf16* w_gated, const bf16* w_down, const float* __restrict__ cosines,
            const float* __restrict__ sines, int layers, int hidden, int ffn, int kv_heads, int queries, int seq,
            int capacity, float eps, float scale) {
@@ -208,12 +208,13 @@ __global__ void __launch_bounds__(kThreads + 32, 1)
   }
 
   auto ring = shared.ring.consumer();
-  // The mail starts with the meeting's counter, in a line of its own.
-  Meeting<kConsumers> meeting(reinterpret_cast<unsigned*>(all_mail));
-  if (threadIdx.x < DIM / 2) shared.turns[threadIdx.x] = {cosines[threadIdx.x], sines[threadIdx.x]};
-  Mail mail(all_mail + 64, hidden, ffn, kv_heads, queries);
-  for (int i = blockIdx.x * kThreads + threadIdx.x; i < hidden; i += gridDim.x * kThreads) post(mail.input + i, x[i]);
-  for (int layer = 0; layer < layers; ++layer, mail = {mail.end, hidden, ffn, kv_heads, queries}) {
+  // The barrier's counter comes first, in a cache line of its own.
+  GridBarrier<kConsumers> barrier(reinterpret_cast<unsigned*>(all_vectors));
+  if (threadIdx.x < DIM / 2) shared.rotations[threadIdx.x] = {cosines[threadIdx.x], sines[threadIdx.x]};
+  Vectors vectors(all_vectors + 64, hidden, ffn, kv_heads, queries);
+  for (int i = blockIdx.x * kThreads + threadIdx.x; i < hidden; i += gridDim.x * kThreads)
+    publish(vectors.input + i, x[i]);
+  for (int layer = 0; layer < layers; ++layer, vectors = {vectors.end, hidden, ffn, kv_heads, queries}) {
     const auto cache_of = [&](bf16* all, int head) { return all + size_t(layer * kv_heads + head) * capacity * DIM; };
 
     const auto first_key = [&](int split) { return (seq - 1) * split / kSplits; };
@@ -221,12 +222,12 @@ __global__ void __launch_bounds__(kThreads + 32, 1)
         threadIdx.x == 0 && head < heads && head % queries == 0)
       prefetch_keys(cache_of(k, head / queries), cache_of(v, head / queries), first_key(split), first_key(split + 1));
 
-    float factor = receive_normed(shared, meeting, mail.input, norms + 2 * layer * hidden, hidden, eps);
+    float factor = receive_normed(shared, barrier, vectors.input, norms + 2 * layer * hidden, hidden, eps);
     multiply(ring, weights_of(layer, 0), shared.vector, [&](int row, float a, float b) {
       const int head = row / DIM - heads, i = row % DIM;
-      const auto [cosine, sine] = head < kv_heads ? shared.turns[i] : float2{1, 0};
+      const auto [cosine, sine] = head < kv_heads ? shared.rotations[i] : float2{1, 0};
       const float turned[] = {(a * cosine - b * sine) * factor, (b * cosine + a * sine) * factor};
-      for (int half = 0; half < 2; ++half) post(mail.qkv + row + half * DIM / 2, turned[half]);
+      for (int half = 0; half < 2; ++half) publish(vectors.qkv + row + half * DIM / 2, turned[half]);
       if (head < 0) return;
       bf16* kept = (head < kv_heads ? cache_of(k, head) : cache_of(v, head - kv_heads)) + (seq - 1) * DIM + i;
       kept[0] = turned[0], kept[DIM / 2] = turned[1];
@@ -234,33 +235,33 @@ __global__ void __launch_bounds__(kThreads + 32, 1)
 
     for (int job = blockIdx.x; job < heads * kSplits; job += gridDim.x) {
       const int head = job / kSplits, split = job % kSplits, own = head / queries;
-      const float* const qkv[] = {mail.qkv + head * DIM, mail.qkv + (heads + own) * DIM,
-                                  mail.qkv + (heads + kv_heads + own) * DIM};
-      post_part(
+      const float* const qkv[] = {vectors.qkv + head * DIM, vectors.qkv + (heads + own) * DIM,
+                                  vectors.qkv + (heads + kv_heads + own) * DIM};
+      publish_part(
           shared,
           attend(cache_of(k, own), cache_of(v, own), first_key(split), first_key(split + 1), qkv, split == 0, scale),
-          mail.part(head, split));
+          vectors.part(head, split));
     }
 
-    meeting.wait();
-    receive_heads(shared, mail, heads);
+    barrier.wait();
+    receive_heads(shared, vectors, heads);
     multiply(ring, weights_of(layer, 1), shared.vector, [&](int row, float a, float b) {
-      post(mail.middle + row, shared.residual[row] + a);
-      post(mail.middle + row + 1, shared.residual[row + 1] + b);
+      publish(vectors.middle + row, shared.residual[row] + a);
+      publish(vectors.middle + row + 1, shared.residual[row + 1] + b);
     });
 
-    factor = receive_normed(shared, meeting, mail.middle, norms + (2 * layer + 1) * hidden, hidden, eps);
+    factor = receive_normed(shared, barrier, vectors.middle, norms + (2 * layer + 1) * hidden, hidden, eps);
     multiply(ring, weights_of(layer, 2), shared.vector, [&](int row, float gate, float up) {
       gate *= factor;
-      post(mail.gated + row, __fdividef(gate, 1 + hone::fast_exp(-gate)) * up * factor);
+      publish(vectors.gated + row, __fdividef(gate, 1 + hone::fast_exp(-gate)) * up * factor);
     });
 
-    meeting.wait();
-    receive_gated(shared, mail.gated, ffn);
+    barrier.wait();
+    receive_gated(shared, vectors.gated, ffn);
     multiply(ring, weights_of(layer, 3), shared.vector, [&](int row, float a, float b) {
       const float sums[] = {shared.residual[row] + a, shared.residual[row + 1] + b};
       for (int i = 0; i < 2; ++i) {
-        if (layer + 1 < layers) post(mail.end + row + i, sums[i]);
+        if (layer + 1 < layers) publish(vectors.end + row + i, sums[i]);
         if (layer + 1 == layers) y[row + i] = sums[i];
       }
     });

@@ -6,7 +6,7 @@
 // hone: scratch real losses[tokens]
 // hone: scratch real tops[tokens]
 // hone: scratch real factors[tokens]
-// hone: scratch real doubts[tokens]
+// hone: scratch real complements[tokens]
 // hone: scratch i32 counted[1]
 #include <hone/reference.hpp>
 
@@ -27,8 +27,8 @@ void project(long i, long j, real* logits, const real* turned, const real* w, lo
 // it, so that the tolerance allows for both.
 //
 // hone: each token < tokens
-void normalise(long token, real* losses, real* tops, real* factors, real* doubts, const real* logits, const int* labels,
-               long tokens, long vocab) {
+void normalise(long token, real* losses, real* tops, real* factors, real* complements, const real* logits,
+               const int* labels, long tokens, long vocab) {
   const auto logit = [&](long word) { return logits[word * tokens + token]; };
   const long label = labels[token] < 0 ? 0 : labels[token];
   real top = logit(0), others = 0;
@@ -38,7 +38,7 @@ void normalise(long token, real* losses, real* tops, real* factors, real* doubts
   const bool is_careful = sizeof(real) == 8 && own > others;
   tops[token] = top;
   factors[token] = 1 / total;
-  doubts[token] = is_careful ? others / total : 1 - own / total;
+  complements[token] = is_careful ? others / total : 1 - own / total;
   losses[token] = labels[token] < 0 ? 0 : is_careful ? log1p(others) : top - logit(label) + log(total);
 }
 
@@ -55,11 +55,11 @@ void average(real* loss, int* counted, const real* losses, const int* labels, lo
 }
 
 // hone: each word < vocab, token < tokens
-void differentiate(long word, long token, real* logits, const real* tops, const real* factors, const real* doubts,
+void differentiate(long word, long token, real* logits, const real* tops, const real* factors, const real* complements,
                    const int* counted, const int* labels, long tokens) {
   real& logit = logits[word * tokens + token];
   const real chance = exp(logit - tops[token]) * factors[token];
-  logit = labels[token] < 0 ? 0 : (word == labels[token] ? -doubts[token] : chance) / *counted;
+  logit = labels[token] < 0 ? 0 : (word == labels[token] ? -complements[token] : chance) / *counted;
 }
 
 // hone: each i < cdiv(tokens, 16), j < cdiv(hidden, 4)

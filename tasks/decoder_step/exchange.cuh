@@ -1,4 +1,4 @@
-// Floats that one block posts and others wait for. Their places start as zeros, and each
+// Floats that one block publishes and others wait for. Their places start as zeros, and each
 // is written once, with its lowest bit set. So a value is its own flag, and no fence is needed.
 #pragma once
 
@@ -8,11 +8,11 @@ constexpr int kMostRounds = 1 << 24;  // Of waiting. That is seconds, in case th
 
 /// Keeps the consumers from asking for a whole vector again and again, which would slow the blocks that still work on it.
 template <int kConsumers>
-class Meeting {
+class GridBarrier {
  public:
-  __device__ __forceinline__ explicit Meeting(unsigned* arrivals) : arrivals_(arrivals) {}
+  __device__ __forceinline__ explicit GridBarrier(unsigned* arrivals) : arrivals_(arrivals) {}
 
-  /// Returns once all blocks have called it. What they have posted is then there, or very nearly.
+  /// Returns once all blocks have called it. What they have published is then there, or very nearly.
   __device__ __forceinline__ void wait() {
     hone::tile::sync_consumers<kConsumers>();
     expected_ += gridDim.x;
@@ -30,7 +30,7 @@ class Meeting {
   unsigned expected_ = 0;
 };
 
-__device__ __forceinline__ void post(float* to, float value) {
+__device__ __forceinline__ void publish(float* to, float value) {
   asm volatile("st.relaxed.gpu.b32 [%0], %1;" ::"l"(to), "r"(__float_as_uint(value) | 1) : "memory");
 }
 
