@@ -14,13 +14,14 @@ add_dependencies(hone_tests hone)
 include(GoogleTest)
 # These take ten seconds or so each. CI runs them, and `make test` does not.
 string(JOIN ":" slow_tests
-  CpuPitfalls.HostCodeCannotTalk* Verdicts.AForgedTime* CudaBuild.EveryShipped* CudaBuild.EveryLaunchForm*
-  Export.WinnerAndItsFallBack* Export.CudaExampleLinks* Seeds/RandomFormulas.* All/Products.Build*
-  All/ShippedTask.* Tiles.EveryKernelKeeps*)
+  CpuPitfalls.HostCodeCannotTalk* Verdicts.AForgedTime* CudaBuild.EveryShipped*
+  Export.CudaExampleLinks* Seeds/RandomFormulas.* All/Products.Build*
+  All/ShippedTask.*)
 # Only `make test-all` runs these.
 string(JOIN ":" exhaustive_tests
   Cpu/Pitfalls.AcceptsAnyOrder* Cpu/Pitfalls.JudgesTiny* StatisticalCheck.* Limit.OfWorkInPlace*
-  Cpu/ShippedKernels.* CudaBuild.EverySchedule*
+  Cpu/ShippedKernels.* CudaBuild.EverySchedule* CudaBuild.EveryLaunchForm* Tiles.EveryKernelKeeps*
+  Export.WinnerAndItsFallBack* All/HardCase.*/quant8 Statistics.LuckThatLasts* Cpu/Pitfalls.ExplainsWrongElements*
   Optimize.SearchThatGaveUp* Searching.KilledTwenty* Space.SearchThatFindsNothing* Strategy.EachFindsPointsWhereOneIn*
   Generating.ProductsInAnyLayout* Cpu/Pitfalls.RefusesTf32* CpuPitfalls.NamesTheFormat*
   All/HardCase.*/saturated_product All/HardCase.*/argmax All/HardCase.*/long_sum All/HardCase.*/magnified_rounding
