@@ -29,6 +29,9 @@ constexpr double kLongestCpuExchangeUs = 1000;
 constexpr double kSecondsToDraw = 0.25;
 constexpr double kSecondsToCheck = 0.03;
 
+/// The copies into a series' arrays are timed in this many parts.
+constexpr std::size_t kTimedParts = 4;
+
 constexpr std::uint8_t kSeriesPoison = 0xff;
 
 std::size_t calls_needed(const Oracle& oracle, const Shape& shape, const Claim& claim, double spare_us) {
@@ -64,16 +67,22 @@ class Series {
     for (std::size_t call = 0; call < calls_; ++call) load(call, *model_);
   }
 
-  /// Returns how long the copies into the arrays of one call took.
+  /// Returns how long the copies into the arrays of one call took. A warm kernel is allowed that time, so it is that of
+  /// the quickest part: a busy machine that holds up the judge must not excuse the kernel.
   double load_fresh_inputs() {
     sets_.clear();
     for (const Stopwatch drawing; sets_.size() < calls_ && (sets_.size() < 2 || drawing.seconds() < kSecondsToDraw);)
       sets_.push_back(oracle_.fresh_inputs_like(*model_));
     device_.settle();
-    const Stopwatch copying;
-    for (std::size_t call = 0; call < calls_; ++call) load(call, *set_for(call));
-    device_.settle();
-    return copying.microseconds() / static_cast<double>(calls_);
+    double least_us = infinity();
+    for (std::size_t first = 0; first < calls_;) {
+      const std::size_t count = std::min((calls_ + kTimedParts - 1) / kTimedParts, calls_ - first);
+      const Stopwatch copying;
+      for (const std::size_t end = first + count; first < end; ++first) load(first, *set_for(first));
+      device_.settle();
+      least_us = std::min(least_us, copying.microseconds() / static_cast<double>(count));
+    }
+    return least_us;
   }
 
   /// Checks the last call, and others in an order that no kernel can know.
