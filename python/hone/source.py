@@ -25,24 +25,24 @@ def standalone_source(function: object, parameters: list[str], modules: set[str]
     return "\n\n\n".join(filter(None, ["\n".join(sorted(imports)), *definitions.values(), run])) + "\n"
 
 
-def outside_values(function: FunctionType) -> dict[str, object]:
+def _outside_values(function: FunctionType) -> dict[str, object]:
     """What the function, or one nested in it, reads from its module and its closure."""
-    names = [step.argval for step in instructions(function.__code__) if step.opname == "LOAD_GLOBAL"]
+    names = [step.argval for step in _instructions(function.__code__) if step.opname == "LOAD_GLOBAL"]
     values = {name: function.__globals__.get(name, getattr(builtins, name, None)) for name in names}
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     return {**values, **{name: cell.cell_contents for name, cell in cells}}
 
 
-def instructions(code: CodeType) -> Iterator[dis.Instruction]:
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     yield from dis.get_instructions(code)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from instructions(constant)
+            yield from _instructions(constant)
 
 
-def is_constant(value: object) -> bool:
+def _is_constant(value: object) -> bool:
     if isinstance(value, tuple):
-        return all(map(is_constant, value))
+        return all(map(_is_constant, value))
     return value is None or type(value) in (bool, int, float, str)
 
 
@@ -50,12 +50,12 @@ def _gather(name: str, function: FunctionType, imports: set[str], definitions: d
     if name in definitions:
         return
     definitions[name] = ""
-    for used, value in outside_values(function).items():
+    for used, value in _outside_values(function).items():
         home = getattr(value, "__module__", None) or type(value).__module__
         own_name = getattr(value, "__name__", str(value).rpartition(".")[2])
         if isinstance(value, ModuleType):
             imports.add(f"import {value.__name__}" + _renamed(value.__name__, used))
-        elif is_constant(value):
+        elif _is_constant(value):
             definitions[used] = f"{used} = {_literal(value)}"
         elif isinstance(value, FunctionType) and not _is_installed(home):
             _gather(used, value, imports, definitions)
@@ -91,7 +91,7 @@ def _definition(name: str, function: FunctionType) -> str:
     if not isinstance(node, ast.FunctionDef) or function.__name__ == "<lambda>" or node.decorator_list:
         raise BadInput(f"the source of {name} cannot be had; write it with a plain `def`, in a file or a notebook")
     defaults, keyword_defaults = function.__defaults__ or (), function.__kwdefaults__ or {}
-    if not is_constant((*defaults, *keyword_defaults.values())):
+    if not _is_constant((*defaults, *keyword_defaults.values())):
         raise BadInput(f"{name} has a default that is no number or text; pass it as an example instead")
 
     def literal(value: object) -> ast.expr:

@@ -1,5 +1,6 @@
 """`hone.apply`."""
 
+import contextlib
 import copy
 import os
 import pickle
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import models
 import pytest
@@ -19,6 +21,7 @@ from torch.testing import assert_close
 from winners import KERNELS, exported, needs_gpu, on_each_device, shipped
 
 import hone
+from hone.pytorch.eager.discovery import find_hosts
 
 pytestmark = [pytest.mark.usefixtures("in_home"), pytest.mark.filterwarnings("ignore:hone's winner does not run")]
 
@@ -169,6 +172,108 @@ def test_apply_leaves_operators_that_differ():
     applied = hone.apply(model, [shipped("rmsnorm", "cpu"), shipped("swiglu", "cpu")])
     assert not applied.replaced
     assert "rmsnorm is unused: none of the model's operators has its formula" in str(applied)
+
+
+EPS, LOG = 1e-6, []
+
+
+def normalised(x, eps):
+    return x * (x.square().mean(-1, keepdim=True) + eps).rsqrt()
+
+
+def with_forward(base, forward, *args):
+    module = type("Changed", (base,), {"forward": forward})(*args)
+    module.config, module.seen = SimpleNamespace(eps=1e-6, is_gated=True), []
+    return module
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("compiles", [False, True])
+def test_a_change_of_anything_that_a_forward_reads_brings_the_original_back(compiles, monkeypatch):
+    def gated_or_not(self, x):
+        return FeedForward.forward(self, x) if self.config.is_gated else self.down(self.up(x))
+
+    model = nn.Sequential(
+        with_forward(Norm, lambda self, x: self.gain * normalised(x, self.config.eps), 64),
+        with_forward(Norm, lambda self, x: self.gain * normalised(x, EPS), 64),
+        with_forward(FeedForward, gated_or_not, 64, nn.SiLU()),
+    )
+    x, original = torch.randn(3, 64), copy.deepcopy(model)
+    applied = hone.apply(model, [shipped("rmsnorm", "cpu"), shipped("swiglu", "cpu")])
+    run = torch.compile(model, fullgraph=True, backend="eager") if compiles else model
+    for change in (
+        lambda _: None,
+        lambda layers: setattr(layers[0].config, "eps", 4.0),
+        lambda _: monkeypatch.setitem(globals(), "EPS", 9.0),
+        lambda layers: setattr(layers[2].config, "is_gated", False),
+    ):
+        change(model), change(original)
+        assert_close(run(x), original(x))
+    expected = [(0, 0)] * 3 if compiles else [(1, 3), (2, 2), (3, 1)]
+    assert counts(applied) == dict(zip(["0", "1", "2: silu_mul"], expected, strict=True))
+
+
+def logs(self, x):
+    LOG.append(x)
+
+
+def stores_a_global(self, x):
+    global EPS
+    EPS = 1e-6
+
+
+def swallows_its_errors(self, x):
+    with contextlib.suppress(Exception):
+        print(x)
+
+
+def adds_to_its_input(self, x):
+    x += 0
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        *(logs, stores_a_global, swallows_its_errors, adds_to_its_input),
+        lambda self, x: self.seen.append(1),
+        lambda self, x: __import__("random").random(),
+        lambda self, x: torch.rand(1) < 0.5,
+        lambda self, x: torch.is_autocast_enabled(),
+        lambda self, x: isinstance(x, torch.Tensor),
+    ],
+)
+def test_a_forward_that_does_more_than_its_trace_is_left_and_not_disturbed(first):
+    def model_with(first):
+        def then(base):
+            return lambda self, x: (first(self, x), base.forward(self, x))[1]
+
+        return nn.Sequential(
+            with_forward(Norm, then(Norm), 64), with_forward(FeedForward, then(FeedForward), 64, nn.SiLU())
+        )
+
+    plain, model = model_with(lambda self, x: None), model_with(first)
+    random_state, winners = torch.get_rng_state(), [shipped("rmsnorm", "cpu"), shipped("swiglu", "cpu")]
+    assert (len(hone.apply(plain, winners).replaced), hone.apply(model, winners).replaced) == (2, [])
+    assert LOG == model[0].seen == [] and torch.equal(torch.get_rng_state(), random_state)
+
+
+def test_a_forward_that_asks_whether_a_child_gave_none_is_left():
+    def adds_a_bias(self, x):
+        up, bias = self.up(x)
+        return self.activation(self.gate(x)) * (up if bias is None else up + bias)
+
+    def drops_the_bias(self, x):
+        up, _ = self.up(x)
+        return self.activation(self.gate(x)) * up
+
+    model = nn.ModuleList(with_forward(FeedForward, one, 64, nn.SiLU()) for one in (adds_a_bias, drops_the_bias))
+    assert [one.place for one in hone.apply(model, shipped("swiglu", "cpu")).replaced] == ["1: silu_mul"]
+
+
+def test_a_child_is_not_taken_for_the_function_whose_name_it_has():
+    model = with_forward(FeedForward, lambda self, x: self.silu(self.gate(x)) * self.up(x), 64, None)
+    model.silu = nn.Linear(48, 48)
+    assert not [site for host in find_hosts(model) for site in host.sites if "silu_mul" in site.place]
 
 
 def test_a_winner_whose_formula_is_not_its_reference_is_refused():

@@ -71,7 +71,7 @@ def test_hotspots_ranks_by_what_the_limit_would_save_and_not_by_time(monkeypatch
 
     def ticking(function, microseconds):
         def call(*inputs, **options):
-            clock[0] += microseconds / 1e6 * all(type(x) is not torch.fx.Proxy for x in inputs)
+            clock[0] += microseconds / 1e6 * all(not isinstance(x, torch.fx.Proxy) for x in inputs)
             return function(*inputs, **options)
 
         return call

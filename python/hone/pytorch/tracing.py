@@ -1,18 +1,15 @@
 """A function of tensors as a graph that holds at every size, and that graph as source code."""
 
-import inspect
+import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
-from types import FunctionType, ModuleType
 from typing import Any
 
 import torch
 from torch import fx
-
-from ..source import instructions, is_constant, outside_values
+from torch.utils._python_dispatch import TorchDispatchMode
 
 _MOST_QUESTIONS = 6
-_HARMLESS_BUILTINS = (abs, getattr, hasattr, isinstance, len, max, min, pow, round, sum)
 
 
 class Untraceable(Exception):
@@ -23,12 +20,50 @@ class _Unanswered(Exception):
     pass
 
 
-class _Tracer(fx.proxy.GraphAppendingTracer):
+class _NoRandomNumbers(TorchDispatchMode):
+    """A trace would keep one draw for good."""
+
+    def __torch_dispatch__(
+        self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
+    ) -> Any:
+        if torch.Tag.nondeterministic_seeded in function.tags:
+            raise Untraceable("is random")
+        return function(*args, **(kwargs or {}))
+
+
+def _in_place(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """`a += b` is a plain sum only where nothing else can see the memory of `a`."""
+
+    def assign(self: Any, other: Any) -> Any:
+        if not all(is_pointwise(node) or name_of(node) in ("mean", "sum") for node in (self.node, *self.node.users)):
+            raise Untraceable("works in place")
+        self.node = operation(self, other).node
+        return self
+
+    return assign
+
+
+class _Proxy(fx.Proxy):
+    __iadd__, __isub__, __imul__ = map(_in_place, (operator.add, operator.sub, operator.mul))
+    __itruediv__, __ipow__, __imod__ = map(_in_place, (operator.truediv, operator.pow, operator.mod))
+    __ifloordiv__, __iand__, __ior__ = map(_in_place, (operator.floordiv, operator.and_, operator.or_))
+
+
+class Tracer(fx.proxy.GraphAppendingTracer):
     """Answers each `if` on a tensor or a size from a list."""
 
-    def __init__(self, answers: Sequence[bool]) -> None:
+    def __init__(self, answers: Sequence[bool] = ()) -> None:
         super().__init__(fx.Graph())
         self._answers = list(answers)
+
+    def record(self, function: Callable[..., Any], names: Sequence[str]) -> fx.Graph:
+        with _NoRandomNumbers():
+            returned = function(*(self.proxy(self.graph.placeholder(name)) for name in names))
+        self.graph.output(self.create_arg(returned))
+        return self.graph
+
+    def proxy(self, node: fx.Node) -> Any:
+        return _Proxy(node, self)
 
     def to_bool(self, obj: fx.Proxy) -> bool:
         if not self._answers:
@@ -47,11 +82,8 @@ def trace(function: Callable[..., Any], names: Sequence[str]) -> fx.Graph:
     pending: list[tuple[bool, ...]] = [()]
     while pending:
         answers = pending.pop()
-        tracer = _Tracer(answers)
         try:
-            returned = function(*(fx.Proxy(tracer.graph.placeholder(name), tracer) for name in names))
-            tracer.graph.output(tracer.create_arg(returned))
-            graphs.append(tracer.graph)
+            graphs.append(Tracer(answers).record(function, names))
         except _Unanswered:
             if len(answers) == _MOST_QUESTIONS:
                 raise Untraceable("branches on its input") from None
@@ -82,23 +114,12 @@ def has_effects(node: fx.Node) -> bool:
     return bool(in_place or node.kwargs.get("inplace") or "out" in node.kwargs or "distributed" in home)
 
 
-def is_plain(function: object, seen: frozenset[object] = frozenset()) -> bool:
-    """Whether it uses only PyTorch, constants and other such functions, so that a trial call disturbs nothing."""
-
-    def is_harmless(value: object) -> bool:
-        if isinstance(value, ModuleType):
-            return value.__name__.partition(".")[0] in ("torch", "math")
-        if is_constant(value) or isinstance(value, type | torch.dtype) or any(value is f for f in _HARMLESS_BUILTINS):
-            return True
-        is_pytorchs = inspect.isroutine(value) and (value.__module__ or "").partition(".")[0] in ("torch", "math")
-        return is_pytorchs or is_plain(value, seen | {function})
-
-    if not isinstance(function, FunctionType):
+def is_pointwise(node: fx.Node) -> bool:
+    if node.op not in ("call_function", "call_method"):
         return False
-    if function in seen:
-        return True
-    stores = any(step.opname in ("STORE_GLOBAL", "IMPORT_NAME") for step in instructions(function.__code__))
-    return not stores and all(map(is_harmless, outside_values(function).values()))
+    overloads: Any = getattr(torch.ops.aten, name_of(node), None)
+    names = overloads.overloads() if hasattr(overloads, "overloads") else []
+    return name_of(node) == "truediv" or any(torch.Tag.pointwise in getattr(overloads, name).tags for name in names)
 
 
 def run_of(source: str) -> Callable[..., Any]:

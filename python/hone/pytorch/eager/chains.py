@@ -1,18 +1,17 @@
 """Chains of cheap operations between a module's children, such as `act(gate) * up`, which one kernel can fuse."""
 
-import dis
-from collections.abc import Callable, Collection, Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import fx, nn
 
-from ...source import instructions
-from ..tracing import has_effects, is_plain, name_of
+from ..tracing import Tracer, has_effects, is_pointwise, name_of
+from .sandbox import Guard, Sandbox
 
 _ROW_WISE = {"softmax", "log_softmax", "layer_norm", "rms_norm"}
-_ALSO_CHEAP = {"truediv", "gelu", "silu", "to", "float", "type_as", "mean", "sum", "var", "amax", *_ROW_WISE}
+_ALSO_CHEAP = {"gelu", "silu", "to", "float", "type_as", "mean", "sum", "var", "amax", *_ROW_WISE}
 
 
 @dataclass(frozen=True)
@@ -26,39 +25,53 @@ class Chain:
         return "_".join(list(dict.fromkeys(map(name_of, self.nodes)))[:4])
 
 
-def is_straight(forward: Callable[..., Any]) -> bool:
-    """Whether a trace of it is the whole truth: it has no branch, loop or `+=`."""
-
-    def is_hazard(step: dis.Instruction) -> bool:
-        augmented = step.opname.startswith("INPLACE_") or (step.opname == "BINARY_OP" and step.argrepr.endswith("="))
-        return augmented or "JUMP" in step.opname or step.opname == "FOR_ITER"
-
-    return is_plain(forward) and not any(map(is_hazard, instructions(forward.__code__)))
-
-
 def is_cheap(node: fx.Node) -> bool:
-    if node.op not in ("call_function", "call_method"):
-        return False
-    overloads: Any = getattr(torch.ops.aten, name_of(node), None)
-    names = overloads.overloads() if hasattr(overloads, "overloads") else []
-    return name_of(node) in _ALSO_CHEAP or any(torch.Tag.pointwise in getattr(overloads, n).tags for n in names)
+    return is_pointwise(node) or (node.op.startswith("call") and name_of(node) in _ALSO_CHEAP)
 
 
-def trace_forward(module: nn.Module, inlined: Collection[nn.Module]) -> fx.Graph | None:
-    """None if it cannot be traced, or if something works in place, so that no operation may be moved."""
+def trace_forward(
+    module: nn.Module, names: Sequence[str], is_inlined: Callable[[nn.Module], bool]
+) -> tuple[fx.Graph, list[Guard]] | None:
+    """A graph that takes the module and then the named tensors, and the conditions under which it is the forward.
 
-    class Tracer(fx.Tracer):
-        proxy_buffer_attributes = True
+    None if the forward branches on what it computes, or if something works in place, so that no operation may be moved.
+    """
 
-        def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
-            return m not in inlined
+    def traced_by(tracer: Tracer) -> tuple[fx.Graph, list[Guard]] | None:
+        guards: list[Guard] = []
 
-    try:
-        graph = Tracer().trace(module)
-    except Exception:
+        def attribute(owner: fx.Proxy, name: str) -> fx.Proxy:
+            """A call of `owner.relu` would be recorded as that of a tensor's method."""
+            return tracer.create_proxy("call_function", getattr, (owner, name), {})
+
+        def forward(own: fx.Proxy, *tensors: fx.Proxy) -> Any:
+            sandbox = Sandbox(guards, lambda path: functools.reduce(attribute, path, own), is_inlined)
+            return sandbox.run_forward(module, *tensors)
+
+        try:
+            return tracer.record(forward, ["hone_module", *names]), guards
+        except Exception:
+            return None
+
+    traced = traced_by(Tracer())
+    if traced is None or any(map(has_effects, traced[0].nodes)) or not find_chains(traced[0]):
         return None
-    in_place = any(map(has_effects, graph.nodes)) or any(getattr(m, "inplace", False) for m in module.children())
-    return None if in_place else graph
+    # A child may return None, and no tracer sees an `if` on that. The forward must then fail, or do the same.
+    steps = list(map(name_of, traced[0].nodes))
+    results = [node for node in traced[0].nodes if name_of(node) in ("__call__", "getitem")]
+    variants = filter(None, (traced_by(_TracerWithNone(result.name)) for result in results))
+    return traced if all(list(map(name_of, graph.nodes)) == steps for graph, _ in variants) else None
+
+
+class _TracerWithNone(Tracer):
+    """Gives None for the node of this name."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._name = name
+
+    def proxy(self, node: fx.Node) -> Any:
+        return None if node.name == self._name else super().proxy(node)
 
 
 def find_chains(graph: fx.Graph) -> list[Chain]:
@@ -76,7 +89,7 @@ def find_chains(graph: fx.Graph) -> list[Chain]:
 
 
 def replace_chains(graph: fx.Graph, detours: Sequence[tuple[Chain, Callable[..., Any]]]) -> Callable[..., Any]:
-    """The graph as a `forward` that calls each detour in its chain's place."""
+    """The graph as a function that calls each detour in its chain's place."""
     ends = {chain.nodes[-1]: (chain, detour) for chain, detour in detours}
     gone = {node for chain, _ in detours for node in chain.nodes}
     rewritten = fx.Graph()
@@ -97,13 +110,11 @@ def _chain_of(nodes: list[fx.Node]) -> Chain:
     for node in nodes:
         copies[node] = graph.node_copy(node, copies.__getitem__)
     graph.output(copies[nodes[-1]])
-    forward = _compile(graph)
-    return Chain(nodes, inputs, lambda *values: forward(None, *values))
+    return Chain(nodes, inputs, _compile(graph))
 
 
 def _compile(graph: fx.Graph) -> Callable[..., Any]:
     code = graph.python_code("self")
     scope = dict(code.globals)
     exec(code.src, scope)
-    forward: Callable[..., Any] = scope["forward"]
-    return forward
+    return functools.partial(scope["forward"], None)

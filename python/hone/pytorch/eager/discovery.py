@@ -1,17 +1,18 @@
 """Finding a model's sites, without running it."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from types import CellType, FunctionType
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 import torch
-from torch import Tensor, fx, nn
+from torch import Tensor, nn
 
-from ...source import outside_values
-from ..tracing import Untraceable, is_plain, trace
+from ..tracing import trace
 from . import chains
-from .modules import has_hooks, members_of, state_of, twin_of
+from .modules import has_hooks, members_of
+from .sandbox import Guard, Path, Sandbox
 from .sites import Host, Site, StandIn, has_foreign_forward, site_of
 
 
@@ -48,21 +49,17 @@ def _whole_module(place: str, module: nn.Module) -> Host | None:
         return None
     weights = {name: value for name, value in members_of(module).items() if isinstance(value, Tensor)}
 
-    def function(*tensors: Tensor, training: bool = False) -> Any:
-        if not is_plain(original):
-            raise Untraceable("uses more than PyTorch")
-        twin = twin_of(module, training)
-        vars(twin).update(zip(weights, tensors[len(inputs) :], strict=True))
-        before = state_of(twin)
-        returned = original(twin, *tensors[: len(inputs)])
-        if state_of(twin) != before:
-            raise Untraceable("keeps state between calls")
-        return returned
+    guards: list[Guard] = []
+
+    def function(*tensors: Any) -> Any:
+        traced: dict[Path, Any] = {
+            (name,): tensor for name, tensor in zip(weights, tensors[len(inputs) :], strict=True)
+        }
+        return Sandbox(guards, traced.get).run_forward(module, *tensors[: len(inputs)])
 
     names = ["x" if inputs == ["input"] else name for name in inputs]
     names += [f"own_{name}" if name in names else name for name in weights]
     site = site_of(place, type(module).__name__, names, function, list(weights.values()))
-    in_training = site_of(place, "", names, lambda *tensors: function(*tensors, training=True))
     weight_names = list(weights)
 
     def rewrite(stand_ins: Mapping[Site, StandIn]) -> Callable[..., Any]:
@@ -77,7 +74,7 @@ def _whole_module(place: str, module: nn.Module) -> Host | None:
 
         return forward
 
-    return Host(module, [site], rewrite, needs_eval=site.source != in_training.source)
+    return Host(module, [site], rewrite, guards)
 
 
 def _helper_functions(place: str, module: nn.Module) -> Host | None:
@@ -85,35 +82,44 @@ def _helper_functions(place: str, module: nn.Module) -> Host | None:
     inner = inspect.unwrap(original)
     if not isinstance(inner, FunctionType):
         return None
+    scope = inner.__globals__
     helpers: dict[str, Site] = {}
-    for name, value in outside_values(inner).items():
-        plain = _plain_function_in(value)
-        if inner.__globals__.get(name) is value and callable(value) and plain and _required(plain):
-            helpers[name] = site_of(f"{place}: {name}", name, _required(plain), value)
-    helpers = {name: site for name, site in helpers.items() if not site.problem}
+    guards: list[Guard] = []
+    for name in _names_in(inner.__code__):
+        if parameters := _parameters_of_helper(scope.get(name)):
+            own: list[Guard] = []
+            site = site_of(f"{place}: {name}", name, parameters, functools.partial(_run_helper, own, scope, name))
+            if not site.problem:
+                helpers[name] = site
+                guards += own
 
     def rewrite(stand_ins: Mapping[Site, StandIn]) -> Callable[..., Any]:
-        detours = {name: _detour(site, stand_ins[site]) for name, site in helpers.items() if site in stand_ins}
-        return _with_globals(original, detours)
-
-    return Host(module, list(helpers.values()), rewrite) if helpers else None
-
-
-def _plain_function_in(value: object) -> FunctionType | None:
-    """Hugging Face's `kernels` turns a function into a module without state, whose `forward` closes over it."""
-    if isinstance(value, nn.Module) and not (value._modules or value._parameters or value._buffers):
-        forward = type(value).forward
-        held = outside_values(forward).values() if isinstance(forward, FunctionType) else ()
-        return next(
-            (f for f in held if isinstance(f, FunctionType) and _required(f) == _required(forward)[1:] and is_plain(f)),
-            None,
+        swapped = {name: site for name, site in helpers.items() if site in stand_ins}
+        return _with_globals(
+            original, {name: _detour(scope[name], site.names, stand_ins[site]) for name, site in swapped.items()}
         )
-    return value if isinstance(value, FunctionType) and is_plain(value) else None
+
+    return Host(module, list(helpers.values()), rewrite, guards) if helpers else None
 
 
-def _detour(site: Site, stand_in: StandIn) -> Callable[..., Any]:
-    function, names = site.function, site.names
+def _names_in(code: CodeType) -> list[str]:
+    nested = [name for constant in code.co_consts if isinstance(constant, CodeType) for name in _names_in(constant)]
+    return list(dict.fromkeys([*code.co_names, *nested]))
 
+
+def _parameters_of_helper(value: object) -> list[str]:
+    """A helper is a function that is not PyTorch's. Hugging Face's `kernels` turns one into a module without state."""
+    if isinstance(value, nn.Module):
+        return [] if value._modules or has_foreign_forward(value) else _required(value.forward)
+    is_helper = isinstance(value, FunctionType) and (value.__module__ or "").partition(".")[0] != "torch"
+    return _required(value) if is_helper else []  # type: ignore[arg-type]
+
+
+def _run_helper(guards: list[Guard], scope: dict[str, Any], name: str, *tensors: Any) -> Any:
+    return Sandbox(guards).run_global(scope, name, *tensors)
+
+
+def _detour(function: Callable[..., Any], names: Sequence[str], stand_in: StandIn) -> Callable[..., Any]:
     def detour(*args: Any, **kwargs: Any) -> Any:
         tensors = _tensors_of(names, args, kwargs)
         return function(*args, **kwargs) if tensors is None else stand_in(tensors, lambda: function(*tensors))
@@ -137,24 +143,19 @@ def _with_globals(function: Any, changes: Mapping[str, object]) -> FunctionType:
 def _chains(place: str, module: nn.Module) -> Host | None:
     original = type(module).forward
     inputs = _required(original)[1:]
-    if not chains.is_straight(original) or len(inputs) + 1 != len(inspect.signature(original).parameters):
+    has_defaults = len(inputs) + 1 != len(inspect.signature(original).parameters)
+    traced = None if has_defaults else chains.trace_forward(module, inputs, functools.cache(_is_link))
+    if traced is None:
         return None
-    inlined = [child for child in module.children() if _is_link(child)]
-    graphs = []
-    for twin in (twin_of(module, training=False), twin_of(module, training=True)):
-        before = state_of(twin)
-        graphs.append(chains.trace_forward(twin, inlined))
-        if graphs[-1] is None or state_of(twin) != before:
-            return None
-    graph, in_training = graphs
-    assert graph is not None
+    graph, guards = traced
     found = {}
     for chain in chains.find_chains(graph):
         names = [f"x{number}" for number in range(len(chain.inputs))]
         found[site_of(f"{place}: {chain.label}", chain.label, names, chain.function)] = chain
 
     def rewrite(stand_ins: Mapping[Site, StandIn]) -> Callable[..., Any]:
-        detours = [(chain, _detour(site, stand_ins[site])) for site, chain in found.items() if site in stand_ins]
+        swapped = {site: chain for site, chain in found.items() if site in stand_ins}
+        detours = [(chain, _detour(chain.function, site.names, stand_ins[site])) for site, chain in swapped.items()]
         rewritten = chains.replace_chains(graph, detours)
 
         def forward(module: nn.Module, *args: Any, **kwargs: Any) -> Any:
@@ -163,7 +164,7 @@ def _chains(place: str, module: nn.Module) -> Host | None:
 
         return forward
 
-    return Host(module, list(found), rewrite, inlined, str(graph) != str(in_training)) if found else None
+    return Host(module, list(found), rewrite, guards)
 
 
 def _is_link(module: nn.Module) -> bool:
@@ -171,7 +172,9 @@ def _is_link(module: nn.Module) -> bool:
     if module._modules or has_hooks(module) or has_foreign_forward(module):
         return False
     host = _whole_module("", module)
-    if host is None or host.needs_eval or host.sites[0].problem or host.sites[0].weights:
+    if host is None or host.sites[0].problem or host.sites[0].weights:
         return False
-    graph: fx.Graph = trace(host.sites[0].function, host.sites[0].names)
+    if any(guard.place.path == ("training",) for guard in host.guards):
+        return False
+    graph = trace(host.sites[0].function, host.sites[0].names)
     return all(chains.is_cheap(node) for node in graph.nodes if node.op.startswith("call"))

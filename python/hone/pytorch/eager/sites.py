@@ -4,17 +4,19 @@ A site is a whole module without children, a function that a module's `forward` 
 operations in a `forward`. Each is rewired through that one module's `forward` attribute; no class or file changes.
 """
 
+import functools
 import inspect
 import re
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import MethodType
 from typing import Any
 
 from torch import Tensor, nn
 
-from ..tracing import Untraceable, source_of, trace
+from ..tracing import Untraceable, run_of, source_of, trace
+from .sandbox import Guard
 
 # Gets a site's tensors, and a way to run the original on them.
 StandIn = Callable[[tuple[Tensor, ...], Callable[[], Any]], Any]
@@ -29,11 +31,14 @@ class Site:
     place: str
     label: str
     names: tuple[str, ...]  # of the function's parameters; the weights come last
-    function: Callable[..., Any]
     weights: tuple[Tensor, ...]
     source: str  # of a `run` that does the same; "" if there is a problem
     problem: str
     swappable: bool
+
+    @functools.cached_property
+    def function(self) -> Callable[..., Any]:
+        return run_of(self.source)
 
 
 def site_of(
@@ -49,7 +54,7 @@ def site_of(
     except Untraceable as error:
         source, problem = "", f"it {error}"
     label = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|[^A-Za-z0-9]", "_", name).strip("_").lower()
-    return Site(place, label or "operator", tuple(names), function, tuple(weights), source, problem, swappable)
+    return Site(place, label or "operator", tuple(names), tuple(weights), source, problem, swappable)
 
 
 def has_foreign_forward(module: nn.Module) -> bool:
@@ -65,8 +70,11 @@ class Host:
     module: nn.Module
     sites: list[Site]
     rewrite: Callable[[Mapping[Site, StandIn]], Forward]
-    bypassed: list[nn.Module] = field(default_factory=list)  # children that the rewritten forward no longer calls
-    needs_eval: bool = False
+    guards: list[Guard]  # of all that the traces have read
+
+    def is_as_traced(self, module: nn.Module) -> bool:
+        """Of the module, or of a copy."""
+        return all([guard.holds_for(module) for guard in self.guards])
 
     def rewire(self, rewritten: Forward) -> Callable[[], None]:
         """Makes that the module's `forward`, and returns what undoes it."""

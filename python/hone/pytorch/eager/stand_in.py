@@ -15,7 +15,6 @@ from ..memory import is_ordinary
 from ..stopwatch import times_us
 from .forms import Form
 from .matching import outline_of
-from .modules import watch
 from .sites import Forward, Host, Site
 
 _ROUNDS = 5
@@ -98,19 +97,18 @@ class Chooser:
 def forward_of(host: Host, choosers: Mapping[Site, Chooser], reasons: Reasons) -> Forward:
     """The original runs if the module has changed, and at once for a shape at which all its winners were slower."""
     original, rewritten = type(host.module).forward, host.rewrite(choosers)
-    is_unchanged = watch(host.module, host.bypassed, host.needs_eval)
     own = list(choosers.values())
     small_shapes: set[torch.Size] = set()
 
     def forward(module: nn.Module, *args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_compiling():
-            return (rewritten if is_unchanged(module) else original)(module, *args, **kwargs)
+            return (rewritten if host.is_as_traced(module) else original)(module, *args, **kwargs)
         first = args[0] if args else next(iter(kwargs.values()), None)
         shape = first.shape if type(first) is Tensor and not first.is_nested and not _is_captured(first) else None
         if shape in small_shapes:
             for chooser in own:
                 chooser.replacement.fallbacks += 1
-        elif not is_unchanged(module):
+        elif not host.is_as_traced(module):
             for chooser in own:
                 reasons.tell(chooser.replacement, "its module has changed since hone.apply")
         else:

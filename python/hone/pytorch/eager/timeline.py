@@ -91,7 +91,7 @@ def record(
         return stand_in
 
     with ExitStack() as stack:
-        for host in (host for host in hosts if not (host.needs_eval and host.module.training)):
+        for host in (host for host in hosts if host.is_as_traced(host.module)):
             stack.callback(host.rewire(host.rewrite({site: stopwatch(site) for site in host.sites})))
         calls = CallSites(stopwatch)
         calls.follow(next_pass())
