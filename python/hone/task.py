@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import re
+import sys
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -12,9 +13,14 @@ from typing import Any
 from hone_import.draft import BadInputError, Draft, TaskFile
 from hone_import.function import import_function, is_torch
 
-from .engine import PathLike
+from .engine import Json, PathLike, shipped_tasks
 from .errors import BadInput
 from .source import standalone_source
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 DEFAULT_FOLDER = "hone-tasks"
 
@@ -94,6 +100,15 @@ def _reference(function: Callable[..., Any], examples: Mapping[str, object]) -> 
             return faithful_source(function, examples)
         except Untraceable:
             raise problem from None
+
+
+def shipped_files(name: str) -> dict[str, str]:
+    paths = sorted(path for path in (shipped_tasks() / name).iterdir() if path.is_file())
+    return {path.name: path.read_text(encoding="utf-8") for path in paths}
+
+
+def shipped_table(name: str) -> Json:
+    return tomllib.loads((shipped_tasks() / name / "task.toml").read_text(encoding="utf-8"))
 
 
 def write_task(parent: Path, name: str, files: Mapping[str, str | bytes]) -> Task:

@@ -94,3 +94,20 @@ def block_with_inputs(device, dtype, batch=2, seq=9):
     angles = torch.randn(1, seq, 8).repeat(1, 1, 2)
     x, cos, sin = (tensor.to(device, dtype) for tensor in (torch.randn(batch, seq, 64), angles.cos(), angles.sin()))
     return Block().to(device, dtype).eval(), x, (cos, sin)
+
+
+class Experts(nn.Module):
+    def __init__(self, activation, is_dropped=lambda chosen: chosen >= 4):
+        super().__init__()
+        self.router, self.activation, self.is_dropped = nn.Linear(32, 4, bias=False), activation, is_dropped
+        self.gated, self.down = nn.Parameter(torch.randn(4, 96, 32) / 6), nn.Parameter(torch.randn(4, 32, 48) / 7)
+
+    def forward(self, x):
+        shares, choices = self.router(x).float().softmax(-1).topk(2)
+        chosen, slots = choices.flatten().sort()
+        ends = torch.histc(chosen.float(), 4, 0, 3).cumsum(0, dtype=torch.int32)
+        gated = torch._grouped_mm(x[slots // 2], self.gated.mT, ends)
+        results = torch._grouped_mm(self.activation(*gated.chunk(2, -1)), self.down.mT, ends)
+        results = results.masked_fill(self.is_dropped(chosen)[:, None], 0) * shares.flatten()[slots][:, None]
+        rows = torch.empty_like(slots).index_put_([slots], torch.arange(len(slots), device=x.device))
+        return results[rows].view(len(x), 2, -1).sum(1).to(x.dtype)

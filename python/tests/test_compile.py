@@ -7,6 +7,7 @@ from unittest import mock
 
 import pytest
 import torch
+from models import Experts
 from torch import nn
 from torch._inductor.select_algorithm import extern_kernels
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -95,6 +96,72 @@ def test_a_model_is_tuned_once_for_both_passes_and_travels_as_a_bundle(device, m
     hone.load(bundle)
     assert_trains_alike(again := torch.compile(model, backend="hone"), model, 33)
     assert [region.kept for region in hone.report(again)][-2:] == [True, True]
+
+
+class Trained(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.mix, self.head = nn.Embedding(40, 128), nn.Linear(128, 256), nn.Linear(128, 40, bias=False)
+
+    def forward(self, tokens, labels):
+        q, k, v = self.mix(self.embed(tokens)).unflatten(2, (4, 64)).transpose(1, 2).split([2, 1, 1], 1)
+        y = nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True, scale=0.2, enable_gqa=True)
+        logits = self.head(y.transpose(1, 2).flatten(2)).float()
+        return nn.functional.cross_entropy(logits.view(-1, 40), labels.flatten(), ignore_index=7)
+
+
+@pytest.fixture
+def shipped_kernels_win(monkeypatch):
+    monkeypatch.setattr(race, "times_us", lambda *_: [[30.0], [20.0]])
+    monkeypatch.setattr(race, "_costs_on_gpu", lambda *_: [race.Cost(30, 9), race.Cost(20, 9)])
+    monkeypatch.setattr(race.Race, "inductors_us_at_limit", lambda _: None)
+    monkeypatch.setattr(products, "DEVICES", ("cpu", "cuda"))
+    monkeypatch.setattr(search, "_LONGEST_SEARCH_S", 0.1)
+    for device in products.DEVICES:
+        monkeypatch.setitem(regions.LEAST_BYTES, device, 0)
+    for generated in ("regions_of", "product_regions_of"):
+        monkeypatch.setattr(backend, generated, lambda *_: [])
+
+
+def assert_near(ours, theirs):
+    assert (ours - theirs).float().norm() <= 0.02 * theirs.float().norm()
+
+
+@pytest.mark.slow
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_training_uses_the_shipped_backward_attention_and_loss(device, shipped_kernels_win):
+    torch.manual_seed(0)
+    model, (tokens, labels) = Trained().to(device, torch.bfloat16), torch.randint(40, (2, 2, 24), device=device)
+    compiled = hone.compile(model, budget=1000, quiet=True)
+    ours, theirs = compiled(tokens, labels), model(tokens, labels)
+    assert_near(ours, theirs)
+    for pair in zip(*(torch.autograd.grad(3 * loss, list(model.parameters())) for loss in (ours, theirs)), strict=True):
+        assert_near(*pair)
+    outcomes = {region.name: region.reason for region in hone.report(compiled)}
+    assert outcomes == {"linear cross_entropy": "", "attention, backward": ""}
+    assert compiled(tokens, torch.full_like(labels, 7)).isnan()
+    if device == "cpu":
+        with pytest.raises(RuntimeError, match="a label is out of bounds"):
+            compiled(tokens, labels + 40)
+
+
+@pytest.mark.slow
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize(
+    ("activation", "reason"),
+    [
+        (lambda gate, up: nn.functional.silu(gate) * up, ""),
+        (lambda gate, up: nn.functional.silu(up) * gate, "its kernel does not give Inductor's results"),
+    ],
+)
+@torch.no_grad()
+def test_experts_get_the_shipped_kernel_only_if_it_computes_them(device, activation, reason, shipped_kernels_win):
+    model, x = Experts(activation).to(device, torch.bfloat16), torch.randn(24, 32, device=device).bfloat16()
+    compiled = hone.compile(model, budget=1000, quiet=True, options={"emulate_precision_casts": True})
+    assert_near(compiled(x), model(x))
+    assert {region.name: region.reason for region in hone.report(compiled)} == {"experts": reason}
 
 
 def test_a_budget_that_ran_out_is_remembered_until_a_larger_one_is_given(without_inductor, monkeypatch):

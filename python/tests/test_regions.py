@@ -2,19 +2,23 @@
 
 import copy
 import random
+from types import SimpleNamespace
 
 import pytest
 import torch
-from models import Block, FeedForward, Norm, block_with_inputs
+from models import Block, Experts, FeedForward, Norm, block_with_inputs
 from torch import nn
 from torch._functorch._aot_autograd.utils import make_boxed_func
 from torch._inductor.compile_fx import compile_fx
 from torch._inductor.pattern_matcher import stable_topological_sort
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn.functional import cross_entropy
 from torch.testing import assert_close
 
 from hone.pytorch.compiler import kernels, products, regions
+from hone.pytorch.compiler.loss import fuse_losses
 from hone.pytorch.compiler.program import program_of
+from hone.pytorch.compiler.shipped_regions import shipped_regions_of
 from hone.pytorch.tracing import run_of
 
 
@@ -186,3 +190,91 @@ def test_a_product_in_f32_keeps_its_precision_between_narrow_tensors():
     with_regions_replaced(function, found, around_products)(torch.randn(8, 8, dtype=torch.bfloat16))
     [(_, program)] = found[0]
     assert [one.dtype for one in program.outputs] == [torch.bfloat16] and program.precision == ""
+
+
+def swiglu(gate, up):
+    return nn.functional.silu(gate) * up
+
+
+def shipped_tasks_in(model, *inputs):
+    found = []
+
+    def inner(module, inputs, **_):
+        found.extend(shipped_regions_of(module.graph))
+        return make_boxed_func(module.forward)
+
+    with torch._functorch.config.patch(enable_autograd_cache=False):
+        torch.compile(model, backend=lambda graph, x: compile_fx(graph, x, inner_compile=inner), fullgraph=True)(
+            *inputs
+        )
+    return [(region.substitute.task, region.substitute.sizes) for region in found]
+
+
+@pytest.mark.parametrize(
+    ("parts", "is_found"),
+    [
+        ((swiglu,), True),
+        ((lambda gate, up: swiglu(gate.clamp(max=5000), up),), False),
+        ((lambda gate, up: gate * torch.sigmoid(1.0001 * gate) * up,), False),
+        ((lambda gate, up: swiglu(gate.half(), up.half()).bfloat16(),), False),
+        ((swiglu, lambda chosen: (chosen * 0 + 1).cumsum(0) >= 4000), False),
+    ],
+)
+@torch.no_grad()
+def test_experts_are_the_shipped_task_unless_rare_values_could_differ(parts, is_found):
+    found = shipped_tasks_in(Experts(*parts).bfloat16(), torch.randn(24, 32).bfloat16())
+    assert found == [("moe", {"tokens": 24, "top": 2, "experts": 4, "hidden": 32, "ffn": 48})] * is_found
+
+
+@pytest.mark.parametrize(
+    ("kind", "dim", "keys", "dropout", "is_found"),
+    [
+        ("cudnn", 64, 16, 0.0, True),
+        ("flash", 128, 16, 0.0, True),
+        ("cudnn", 96, 16, 0.0, False),
+        ("cudnn", 64, 24, 0.0, False),
+        ("flash", 64, 16, 0.1, False),
+    ],
+)
+def test_the_backward_pass_of_plain_attention_is_the_shipped_task(kind, dim, keys, dropout, is_found):
+    def gradients(q, k, v):
+        attend = getattr(torch.ops.aten, f"_scaled_dot_product_{kind}_attention")
+        y = attend(q, k, v, *([None, True] if kind == "cudnn" else []), dropout, True)[0]
+        return torch.autograd.grad(y, (q, k, v), y)
+
+    shapes = [(2, 16, 4, dim), (2, keys, 2, dim), (2, keys, 2, dim)]
+    inputs = [torch.randn(shape).bfloat16().transpose(1, 2).requires_grad_() for shape in shapes]
+    module = make_fx(gradients, tracing_mode="fake")(*inputs)
+    module.graph.eliminate_dead_code()
+    found = shipped_regions_of(module.graph)
+    sizes = {"batch": 2, "kv_heads": 2, "queries": 2, "seq": 16, "dim": dim, "causal": 1}
+    assert [program_of(region)[0].substitute.sizes for region in found] == [sizes] * is_found
+
+
+@pytest.mark.parametrize(
+    ("loss_of", "is_found"),
+    [
+        (lambda logits, labels: cross_entropy(logits.float().view(-1, 40), labels), True),
+        (lambda logits, labels: cross_entropy(logits.flatten(0, 1), labels, ignore_index=3), True),
+        (lambda logits, labels: cross_entropy(logits.flatten(0, 1), labels) + logits.sum(), False),
+        (lambda logits, labels: cross_entropy(logits.flatten(0, 1), labels, label_smoothing=0.1), False),
+        (lambda logits, labels: cross_entropy(logits.flatten(0, 1), labels, reduction="sum"), False),
+        (lambda logits, labels: cross_entropy(logits.flatten(0, 1).tanh(), labels), False),
+        (lambda logits, labels: cross_entropy(logits.view(-1, 80), labels[:3]), False),
+    ],
+)
+def test_a_loss_is_one_operator_if_nothing_else_reads_its_logits(loss_of, is_found):
+    found = []
+
+    def fusing(graph, _):
+        """The region's own operators stand in for the kernel."""
+        fuse_losses(graph, SimpleNamespace(replace_winners=lambda _, regions: found.extend(regions) or True))
+        return graph
+
+    def step(x, w):
+        return loss_of(nn.functional.linear(x, w), torch.arange(6))
+
+    leaves = [torch.randn(shape).bfloat16().requires_grad_() for shape in ((2, 3, 16), (40, 16))]
+    ours, theirs = torch.compile(step, backend=fusing, fullgraph=True)(*leaves), step(*leaves)
+    assert_close(*((loss, torch.autograd.grad(2 * loss, leaves)) for loss in (ours, theirs)))
+    assert [region.substitute.sizes for region in found] == [{"tokens": 6, "vocab": 40, "hidden": 16}] * is_found

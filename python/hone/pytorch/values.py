@@ -11,14 +11,21 @@ from torch import Tensor
 _MOST_COMPARED = 1 << 24
 
 
-def random_like(tensors: Iterable[Tensor]) -> list[Tensor]:
-    """Fills each one's memory, without PyTorch's own random numbers. Whole numbers are 0, which is a valid index."""
+def random_like(tensors: Iterable[Tensor], index_count: int = 1, has_unit_dot_products: bool = False) -> list[Tensor]:
+    """Fills each one's memory, without PyTorch's own random numbers. Whole numbers are below `index_count`.
+
+    With unit dot products of their rows, a softmax or an activation behind a product does not saturate.
+    """
     filled = list(tensors)
     generator = torch.Generator(filled[0].device).manual_seed(0)
     for tensor in filled:
         memory = tensor.new_empty(0).set_(tensor.untyped_storage())
-        values = torch.randn(memory.shape, generator=generator, device=memory.device)
-        memory.copy_(values if tensor.is_floating_point() else (values > 0) & (tensor.dtype == torch.bool))
+        if tensor.is_floating_point():
+            spread = tensor.shape[-1] ** -0.25 if has_unit_dot_products else 1
+            memory.copy_(torch.randn(memory.shape, generator=generator, device=memory.device).mul_(spread))
+        else:
+            count = 2 if tensor.dtype == torch.bool else index_count
+            memory.copy_(torch.randint(count, memory.shape, generator=generator, device=memory.device))
     return filled
 
 

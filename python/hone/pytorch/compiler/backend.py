@@ -12,10 +12,12 @@ from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 from torch._inductor.cudagraph_trees import reset_cudagraph_trees
 from torch._inductor.graph import GraphLowering
 
+from .loss import fuse_losses
 from .masks import simplify_masks
 from .products import product_regions_of
 from .regions import regions_of
 from .report import CallTime, Report
+from .shipped_regions import shipped_regions_of
 from .timed_graph import TimedGraph, has_small_outputs, make_constants_in_place, obstacle_to_replays
 from .tuner import Tuner
 
@@ -65,6 +67,8 @@ class Backend:
             return compiled
 
         simplify_masks(graph)
+        fuse_losses(graph, tuner := Tuner(budget, self._spent_s, quiet, is_backward=False, can_replay=False))
+        self._record(tuner)
         # That cache's key is the graph before hone has changed it, so plain torch.compile would share its entries.
         with torch._functorch.config.patch(enable_autograd_cache=False):
             return compile_fx(graph, inputs, inner_compile=compile_with_kernels, config_patches=settings)
@@ -77,8 +81,12 @@ class Backend:
     def _put_kernels_in(self, module: fx.GraphModule, tuner: Tuner, is_inference: bool) -> None:
         """Where a region around a product is not kept, its element-wise work gets a second chance."""
         has_channels_last = is_inference and GraphLowering.decide_layout_opt(module, is_inference=True)
+        tuner.replace_winners(module, shipped_regions_of(module.graph))
         tuner.replace_winners(module, product_regions_of(module.graph, has_channels_last))
         tuner.replace_winners(module, regions_of(module.graph))
+        self._record(tuner)
+
+    def _record(self, tuner: Tuner) -> None:
         self.report.regions.extend(tuner.results)
         if tuner.spent_s > self._spent_s and not tuner.quiet:
             print(Report(tuner.results), file=sys.stderr)

@@ -1,5 +1,6 @@
 """A region's winner as a custom operator, and that operator in the region's place."""
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,15 +9,18 @@ import torch
 from torch import Tensor, fx
 from torch._guards import detect_fake_mode
 from torch._inductor import ir, lowering
+from torch._inductor.pattern_matcher import fwd_only
 from torch._inductor.select_algorithm import extern_kernels
 from torch._inductor.virtualized import V
 from torch.utils._pytree import tree_map_only
 
 from ...export import Export
+from .. import custom_op
 from ..launcher import LIBRARY, Launcher
 from ..tracing import run_of
 from .program import Program
 from .regions import Region
+from .substitute import Substitute
 
 aten = torch.ops.aten
 _REMEMBERED_SIZES = 1024
@@ -24,6 +28,8 @@ _REMEMBERED_SIZES = 1024
 
 def operator_of(program: Program, export: Export) -> Callable[..., Any]:
     """It takes the program's inputs and sizes. At sizes that were not checked, it runs the program itself."""
+    if program.substitute:
+        return functools.partial(_substituted, program, program.substitute, custom_op.operator_of(export))
     name, count = f"hone_region_{program.key}", len(program.inputs)
     launcher, reference = Launcher(export, list(program.sizes)), run_of(program.source)
     launches: dict[tuple[int, ...], Callable[[Sequence[Tensor]], list[Tensor]] | None] = {}
@@ -44,6 +50,13 @@ def operator_of(program: Program, export: Export) -> Callable[..., Any]:
     if is_new:
         _define(name, program)
     return getattr(torch.ops.hone, name).default
+
+
+def _substituted(program: Program, substitute: Substitute, kernel: Callable[..., Any], *inputs: Tensor) -> list[Tensor]:
+    """Inductor compiles the copies around the task's operator, so they count in the race."""
+    given = [x.permute(one.inverse_order) if one.order else x for x, one in zip(inputs, program.inputs, strict=True)]
+    results = zip(substitute.call(kernel, *given), program.outputs, strict=True)
+    return [y.permute(one.order).contiguous() if one.order else y.view(1) for y, one in results]
 
 
 def _define(name: str, program: Program) -> None:
@@ -82,8 +95,12 @@ def replace(region: Region, program: Program, sizes: Sequence[fx.Node], kernel: 
             call(aten.permute.default, node, list(one.order)) if one.order else call(aten.view.default, node, [1])
             for node, one in zip(region.inputs, program.inputs, strict=True)
         ]
-        launch = call(kernel, *inputs, *sizes)
-        results = [call(operator.getitem, launch, place) for place in range(len(program.outputs))]
+        if program.substitute:
+            traced = fwd_only(kernel, [node.meta["val"] for node in inputs]).graph
+            results: Any = graph.graph_copy(traced, dict(zip(traced.find_nodes(op="placeholder"), inputs, strict=True)))
+        else:
+            launch = call(kernel, *inputs, *sizes)
+            results = [call(operator.getitem, launch, place) for place in range(len(program.outputs))]
     # Each output is changed in place, since other regions hold it as an input.
     for node, result, one in zip(region.outputs, results, program.outputs, strict=True):
         node.target = aten.permute.default if one.order else aten.view.default

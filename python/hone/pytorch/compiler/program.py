@@ -18,6 +18,7 @@ from hone_import.aten.text import NotCoveredError, number_text
 from ..tracing import run_of
 from .nodes import arguments_of, example_of, is_attention, is_product, memory_order, name_of, tensors_of
 from .regions import Region, has_convolution
+from .substitute import Substitute
 
 _CUDNNS_MASKING_SCORE = -65536.0
 
@@ -49,6 +50,7 @@ class Program:
     source: str  # defines `run`, which takes the inputs and then the sizes
     device: torch.device
     precision: str
+    substitute: Substitute | None
 
     @property
     def key(self) -> str:
@@ -63,6 +65,8 @@ class Program:
 
     def task_files(self, description: str) -> dict[str, str]:
         """Raises NotCoveredError if it has no formula."""
+        if self.substitute:
+            return self.substitute.task_files()
         operands = [*(("out", one) for one in self.outputs), *(("in", one) for one in self.inputs)]
         task = drafts.TaskFile(description, nan="match", shapes=[dict(self.sizes)])
         task.precision = self.precision
@@ -108,7 +112,7 @@ def program_of(region: Region) -> tuple[Program, list[fx.Node]]:
     # A product in f32 stays in f32, whatever types stand around it.
     products = [tensors_of(node)[0].dtype for node in region.nodes if is_product(node)]
     precision = "" if torch.float32 in products else drafts.precision_of(one.dtype for one in (*inputs, *outputs))
-    return Program(inputs, outputs, sizes, ranges, source, device, precision), list(axes.values())
+    return Program(inputs, outputs, sizes, ranges, source, device, precision, region.substitute), list(axes.values())
 
 
 def _reordered(tensor: str, order: Sequence[int], lone_shape: str) -> str:

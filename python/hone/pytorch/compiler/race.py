@@ -55,10 +55,10 @@ class Race:
         """Inductor's first. Raises a HoneError if their results differ."""
         program, inputs = self._program, _inputs_of(self._program)
         theirs, ours = rivals = [self._theirs, self._compiled(kernel)]
-        reals = [one.dtype for one in (*program.inputs, *program.outputs) if one.dtype != torch.bool]
+        reals = [one.dtype for one in (*program.inputs, *program.outputs) if one.dtype.is_floating_point]
         coarsest = max(torch.finfo(dtype).eps for dtype in reals)
         if not all(is_near(*pair, coarsest) for pair in zip(ours(*inputs), theirs(*inputs), strict=True)):
-            raise HoneError("its exported kernel does not give Inductor's results")
+            raise HoneError("its kernel does not give Inductor's results")
         if program.device.type == "cuda":
             return _costs_on_gpu(rivals, program)
         calls = [functools.partial(rival, *inputs) for rival in rivals]
@@ -73,8 +73,12 @@ class Race:
 
 def _inputs_of(program: Program) -> list[Tensor]:
     return random_like(
-        torch.empty_strided(one.shape_at(program.sizes), one.strides, dtype=one.dtype, device=program.device)
-        for one in program.inputs
+        (
+            torch.empty_strided(one.shape_at(program.sizes), one.strides, dtype=one.dtype, device=program.device)
+            for one in program.inputs
+        ),
+        program.substitute.index_count if program.substitute else 1,
+        has_unit_dot_products=bool(program.substitute),
     )
 
 

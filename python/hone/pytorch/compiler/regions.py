@@ -9,6 +9,7 @@ from torch import fx
 
 from . import nodes
 from .nodes import bytes_of, elements_of, name_of, operands_of, tensors_of
+from .substitute import Substitute
 
 LEAST_BYTES = {"cpu": 1 << 16, "cuda": 1 << 23}
 """A region that moves fewer takes little more time than a launch."""
@@ -22,6 +23,7 @@ class Region:
     outputs: list[fx.Node]
     name: str
     obstacle: str  # why it must stay Inductor's, or ""
+    substitute: Substitute | None = None
 
     @property
     def bytes_moved(self) -> int:

@@ -59,9 +59,13 @@ class Search:
             folder = Path(name)
             task = write_task(folder, "region", self._task_files)
             device = str(self.program.device)
-            # Named, they compete only with each other, and not with the reference.
-            kernels = engine.run("generate", task, device=device, out=folder / "generated")["kernels"]
-            files, store = [kernel["file"] for kernel in kernels], folder / "store.sqlite"
+            # Named, the kernels compete only with each other, and not with the reference.
+            if self.program.substitute:
+                files = self.program.substitute.kernels_in(task.folder, self.program.device)
+            else:
+                kernels = engine.run("generate", task, device=device, out=folder / "generated")["kernels"]
+                files = [kernel["file"] for kernel in kernels]
+            store = folder / "store.sqlite"
             found = optimize(
                 task, *files, device=device, budget=seconds, out=folder / "out", store=store, timeout=_TIMEOUT
             )

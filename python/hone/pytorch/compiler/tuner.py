@@ -38,7 +38,8 @@ class Tuner:
     can_replay: bool
     results: list[RegionResult] = field(default_factory=list)
 
-    def replace_winners(self, module: fx.GraphModule, regions: Sequence[Region]) -> None:
+    def replace_winners(self, module: fx.GraphModule, regions: Sequence[Region]) -> bool:
+        """Returns whether there were any."""
         suffix = ", backward" if self.is_backward else ""
         uses, obstacles = _grouped(regions)
         names = {key: group[0].region.name + suffix for key, group in uses.items()}
@@ -53,11 +54,12 @@ class Tuner:
             if decision
         ]
         results += [RegionResult.of(name + suffix, count, Decision(why)) for (name, why), count in obstacles.items()]
-        if any(result.kept for result in results):
+        if has_winners := any(result.kept for result in results):
             stable_topological_sort(module.graph)
             module.graph.eliminate_dead_code()
             module.recompile()
         self.results += results
+        return has_winners
 
     def _search(self, searches: Sequence[Search]) -> None:
         started = time.monotonic()

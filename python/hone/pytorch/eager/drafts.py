@@ -17,7 +17,7 @@ from hone_import.draft import Draft, TaskFile, describe, toml_text
 from ...engine import Json
 from ...errors import BadInput
 from ...interface import Sizes, interface_of_task
-from ...task import Task, draft_task, write_task
+from ...task import Task, draft_task, shipped_files, write_task
 from ..memory import Spec
 from ..tracing import run_of
 from .matching import matches, meta_kernel
@@ -31,7 +31,7 @@ def write_shipped(out: Path, shipped: Shipped, usages: Sequence[Usage]) -> Task:
     """The shipped task with its kernels, and with the model's sizes as its targets."""
     runs = [(sizes, usage) for usage in usages for sizes in shipped.sizes_of(usage.inputs)]
     toml = toml_text({**shipped.table, "shapes": _targets(runs)})
-    return write_task(out, shipped.name, {**shipped.files(), "task.toml": toml})
+    return write_task(out, shipped.name, {**shipped_files(shipped.name), "task.toml": toml})
 
 
 def write_traced(out: Path, usages: Sequence[Usage]) -> Task:

@@ -1,7 +1,6 @@
 """Recognising, by its formula, an operator for which a task with tuned kernels ships with hone."""
 
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,18 +8,13 @@ import torch
 
 from hone_import.draft import toml_text, type_of
 
-from ... import engine
 from ...engine import Json
 from ...interface import Interface, Sizes, interface_of_task
+from ...task import shipped_files, shipped_table
 from ..memory import Spec
 from .forms import Form
 from .matching import matches, meta_kernel
 from .sites import Site
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 _TASKS = ("rmsnorm", "layernorm", "softmax", "swiglu", "rope")
 
@@ -42,14 +36,10 @@ class Shipped:
                 return runs
         return []
 
-    def files(self) -> dict[str, str]:
-        paths = sorted((engine.shipped_tasks() / self.name).iterdir())
-        return {path.name: path.read_text(encoding="utf-8") for path in paths}
-
 
 def recognise(site: Site, dtype: torch.dtype) -> Shipped | None:
     for name in _TASKS if dtype in (torch.bfloat16, torch.float16, torch.float32) else ():
-        formula = (engine.shipped_tasks() / name / "formula.txt").read_text(encoding="utf-8")
+        formula = shipped_files(name)["formula.txt"]
         for table in _variants(name, site, dtype):
             interface = interface_of_task(toml_text(table))
             if forms := [match.form for match in matches(site, interface, formula)]:
@@ -59,7 +49,7 @@ def recognise(site: Site, dtype: torch.dtype) -> Shipped | None:
 
 def _variants(name: str, site: Site, dtype: torch.dtype) -> Iterator[Json]:
     """An epsilon is one of the numbers in the site's code, or else a default of PyTorch's."""
-    table = tomllib.loads((engine.shipped_tasks() / name / "task.toml").read_text(encoding="utf-8"))
+    table = shipped_table(name)
     table["types"] = {"T": [type_of(dtype)]}
     if not table["args"][-1].startswith("f32 eps"):
         yield table
