@@ -54,7 +54,7 @@ BuildJob Binding::build_job() const {
   BuildJob job{.language = kernel_.language,
                .host_code = kernel_.runs_host_code(),
                .source = source_to_build(kernel_, task_.types, macros_),
-               .flags = kernel_.flags,
+               .flags = flags_with(kernel_.flags, plan_.params),
                .architecture = architecture_};
   for (const LaunchPlan::Call& step : plan_.steps) {
     Symbol symbol{.name = substitute(step.symbol, macros_), .is_function = calls_function(step), .where = step.where};

@@ -25,6 +25,10 @@ class Profiler {
   /// Adds the counters in what that program printed. Throws `MachineFault` if it says why there are none.
   virtual void read_counters(const std::string& /*output*/, const DeviceInfo& /*device*/, Profile& /*profile*/) const {}
 
+  /// Likewise for samples of where a kernel waits, which the program writes to a file in the worker's folder.
+  virtual Strings sampling_command(const std::string& /*file*/) const { return {}; }
+  virtual void read_samples(const std::string& /*report*/, Profile& /*profile*/) const {}
+
   /// The environment variables with which a program of the user's logs its kernels into `folder`, and the launches of
   /// the one named `kernel`. None if the back end cannot do that. See capture/recorded_run.hpp.
   virtual Strings recording_environment(const fs::path& /*folder*/, const std::string& /*kernel*/) const { return {}; }

@@ -22,7 +22,9 @@ HONE_JSON_STRUCT(DeviceInfo, id, backend, index, is_gpu, copies, name, architect
 HONE_JSON_STRUCT(Profile, axes, processors, timing, launches, loops, notes);
 HONE_JSON_STRUCT(Timing, axes, time_us, samples, limit, speedup, warm, sol_score, joules, timeline, library_share);
 HONE_JSON_STRUCT(Interval, value, low, high);
-HONE_JSON_STRUCT(Launch, function, symbol, resources, instructions, geometry, occupancy, counters, hot_loop);
+HONE_JSON_STRUCT(Launch, function, symbol, resources, instructions, geometry, occupancy, counters, hot_loop,
+                 machine_code, stalls);
+HONE_JSON_STRUCT(Stall, file, line, share, reason);
 HONE_JSON_STRUCT(MachineInstruction, text, file, line);
 HONE_JSON_STRUCT(Resources, registers, spill_store_bytes, spill_load_bytes, local_bytes, shared_bytes);
 HONE_JSON_STRUCT(Instructions, loads, stores, bulk_copies, barriers, atomics, tensor_cores);

@@ -101,7 +101,7 @@ void choose_options(ExportLayout& layout) {
   bool has_launch_form = false;
   for (const Build& build : layout.builds) {
     const Kernel& kernel = *build.variant.kernel;
-    layout.flags.options = kernel.flags.options;
+    layout.flags.options = build.variant.flags().options;
     for (const auto list : {&Flags::libraries, &Flags::include_folders, &Flags::library_folders}) {
       for (const std::string& word : kernel.flags.*list) add_once(layout.flags.*list, word);
     }

@@ -156,7 +156,8 @@ std::string saved_as(const std::string& bytes, const std::string& text) {
 
 Strings notes_on_building(const Kernel& start, const Kernel& winner, const LaunchPlan& plan) {
   Strings notes;
-  if (to_string(winner.flags) != to_string(start.flags)) notes.push_back("build it with " + to_string(winner.flags));
+  const std::string flags = to_string(flags_with(winner.flags, plan.params));
+  if (flags != to_string(start.flags)) notes.push_back("build it with " + flags);
   if (winner.text.find("<hone/") != std::string::npos && start.text.find("<hone/") == std::string::npos)
     notes.emplace_back("it includes hone's headers, so add their folder to your build");
   for (const Expression& requirement : plan.size_requirements())

@@ -16,6 +16,8 @@ struct Variant {
   LaunchPlan plan;
   /// If it won at one shape, it runs only there.
   std::optional<Shape> shape;
+
+  Flags flags() const { return flags_with(kernel->flags, plan.params); }
 };
 
 /// What is to be exported.

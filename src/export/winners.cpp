@@ -17,16 +17,17 @@ KernelRef with_flags(const Task& task, const Variant& variant, const Flags& flag
 }
 
 /// Returns whether the variant went in. `part` says what it is to the user.
-bool add_beside(ExportSpec& spec, const Kernel& winner, Variant variant, const std::string& part,
+bool add_beside(ExportSpec& spec, const Variant& best, Variant variant, const std::string& part,
                 const Recheck& recheck) {
   const Kernel own = *variant.kernel;
+  const Kernel& winner = *best.kernel;
   if (own.language != winner.language) {
     spec.notes.push_back(part + " is in another language than the winner, so the export leaves it out");
     return false;
   }
-  if (own.flags.options != winner.flags.options && has_launcher(winner.language)) {
+  if (variant.flags().options != best.flags().options && has_launcher(winner.language)) {
     auto changed = std::make_shared<Kernel>(own);
-    changed->flags.options = winner.flags.options;
+    changed->flags.options = best.flags().options;
     const std::vector<Target> targets = variant.shape ? std::vector<Target>{{*variant.shape}} : spec.targets;
     if (!recheck(with_flags(*spec.task, variant, changed->flags), targets).passed()) {
       spec.notes.push_back(part + " does not pass with the winner's `flags`, so the export leaves it out");
@@ -58,21 +59,22 @@ ExportSpec spec_of(const Request& request, const DeviceInfo& device, const Optim
                   .checked = true,
                   .timings = winner.result.timings,
                   .not_checked = texts_of(overall.held_out.value().not_checked)};
+  const Variant general = variant_of(*request.task, winner, &overall.held_out.value());
   for (std::size_t i = 0; i < per_shape.size(); ++i) {
     if (!per_shape[i]->improved) continue;
     const Trial& best = per_shape[i]->winner.value();
     const Shape& shape = request.targets[i].shape;
-    if (add_beside(spec, *winner.kernel, variant_of(*request.task, best, &per_shape[i]->held_out.value(), shape),
+    if (add_beside(spec, general, variant_of(*request.task, best, &per_shape[i]->held_out.value(), shape),
                    "the winner at " + to_string(shape), recheck))
       spec.timings[i] = best.result.timings.front();
   }
-  spec.variants.push_back(variant_of(*request.task, winner, &overall.held_out.value()));
+  spec.variants.push_back(general);
 
   const Trial& start = overall.start;
   const bool is_whole = has_launcher(winner.kernel->language) ? builds_of(spec, spec.variants.back()).are_whole
                                                               : winner.result.whole_domain;
   if (!is_whole && overall.improved && (start.result.passed() || start.result.too_slow))
-    add_beside(spec, *winner.kernel, variant_of(*request.task, start, nullptr), "the fall-back", recheck);
+    add_beside(spec, general, variant_of(*request.task, start, nullptr), "the fall-back", recheck);
   return spec;
 }
 

@@ -1,5 +1,7 @@
 #include "judge/profile.hpp"
 
+#include <algorithm>
+
 #include "backend/profiler.hpp"
 #include "judge/run_under_tool.hpp"
 #include "source/vector_code.hpp"
@@ -17,17 +19,41 @@ void credit_vector_code(std::vector<Loop>& loops, const VectorCode& code) {
   }
 }
 
-/// Throws `MachineFault` with the reason if the back end has counters, and they cannot be had.
-void count(const Profiler& profiler, DeviceSession& session, Oracle& oracle, const Request& request, Profile& profile) {
-  const Strings command = profiler.counting_command();
-  if (command.empty()) return;
+struct ToolRun {
+  /// Why the kernel did not run, or "".
+  std::string obstacle;
+  std::string output;
+  std::string report;
+};
+
+constexpr const char* kReportFile = "report.csv";
+
+ToolRun run_under(const Strings& command, DeviceSession& session, Oracle& oracle, const Request& request) {
   auto program = std::get<Program>(admit(request, request.candidates.front(), session.info(), session.builders()));
   // Counters see the whole device, and their passes would disturb the times of another hone.
   const std::shared_ptr<DeviceLock> lock = session.lock();
   const std::shared_ptr<Worker> worker = session.worker_under_tool(command, program.runtime());
-  const std::string obstacle =
-      run_under_tool(*worker, program, {profile.axes}, session, oracle, kCountingSlowdown * request.timeout_s);
-  const std::string output = printable(worker->dismiss());
+  return {run_under_tool(*worker, program, {request.targets.front().shape}, session, oracle,
+                         kCountingSlowdown * request.timeout_s),
+          printable(worker->dismiss()), printable(worker->file_left(kReportFile))};
+}
+
+/// Takes a further run, since the tool prints either its counters or its samples.
+void sample(const Profiler& profiler, DeviceSession& session, Oracle& oracle, const Request& request,
+            Profile& profile) {
+  const auto has_code = [](const Launch& launch) { return launch.counters && !launch.machine_code.empty(); };
+  if (std::ranges::none_of(profile.launches, has_code)) return;
+  const ToolRun run = run_under(profiler.sampling_command(kReportFile), session, oracle, request);
+  profiler.read_samples(run.report, profile);
+  if (std::ranges::all_of(profile.launches, [](const Launch& launch) { return launch.stalls.empty(); }))
+    profile.notes.push_back("no stalls: " + (run.obstacle.empty() ? "no sample fits the machine code" : run.obstacle));
+}
+
+/// Throws `MachineFault` with the reason if the back end has counters, and they cannot be had.
+void count(const Profiler& profiler, DeviceSession& session, Oracle& oracle, const Request& request, Profile& profile) {
+  const Strings command = profiler.counting_command();
+  if (command.empty()) return;
+  const auto [obstacle, output, report] = run_under(command, session, oracle, request);
   Strings reasons;
   try {
     profiler.read_counters(output, session.info(), profile);
@@ -81,8 +107,10 @@ Profile profile_on(DeviceSession& session, Oracle& oracle, const Request& reques
   auto profile = std::get<Profile>(std::move(built));
   try {
     const bool was_built = request.candidates.front().kernel->language != Language::python;
-    if (const Profiler* profiler = session.backend().profiler(); profiler != nullptr && was_built)
+    if (const Profiler* profiler = session.backend().profiler(); profiler != nullptr && was_built) {
       count(*profiler, session, oracle, request, profile);
+      sample(*profiler, session, oracle, request, profile);
+    }
   } catch (const MachineFault& fault) {
     profile.notes.push_back(fmt::format("no counters: {}", fault.what()));
   }

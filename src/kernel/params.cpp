@@ -1,6 +1,9 @@
 #include "kernel/params.hpp"
 
+#include <algorithm>
+
 #include "base/hash.hpp"
+#include "expression/scanner.hpp"
 
 namespace hone {
 namespace {
@@ -60,6 +63,17 @@ const Expression* unmet_requirement(const std::vector<Expression>& requirements,
     }
   }
   return nullptr;
+}
+
+Flags flags_with(Flags flags, const Params& params) {
+  for (std::string& option : flags.options) {
+    const std::size_t start = option.rfind('=') + 1;
+    const Param* param = start > 0 && !option.starts_with("-D") ? find_named(params, option.substr(start)) : nullptr;
+    // Only a number or a word, which cannot make another flag of it.
+    if (param != nullptr && std::ranges::all_of(param->value, is_name_part))
+      option = option.substr(0, start) + param->value;
+  }
+  return flags;
 }
 
 KernelRef pin(const KernelRef& kernel, const Params& settings) {

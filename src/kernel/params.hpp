@@ -21,6 +21,9 @@ Scope with_params(Scope scope, const Kernel& kernel, const Params& params);
 /// are passed over. A line that cannot be evaluated, as in `N % 0`, does not hold.
 const Expression* unmet_requirement(const std::vector<Expression>& requirements, const Scope& scope);
 
+/// With the value of each param that a switch names, as `-maxrregcount=LIMIT` does.
+Flags flags_with(Flags flags, const Params& params);
+
 /// A copy of `kernel` whose tunables named in `settings` have only the given values.
 KernelRef pin(const KernelRef& kernel, const Params& settings);
 

@@ -106,7 +106,7 @@ std::string settled(const std::string& directive, const Kernel& kernel, const Pa
   if (!parts.empty() && parts[0] == "flags") {
     Flags flags;
     add_flags(flags, directive.substr(parts[0].size()), kernel.flags.base, {kernel.name});
-    return "flags " + to_string(flags);
+    return "flags " + to_string(flags_with(flags, params));
   }
   const Param* param = parts.size() >= 2 && parts[0] == "tune" ? find_named(params, parts[1]) : nullptr;
   return param != nullptr ? fmt::format("tune {} = {}", param->name, param->value) : directive;

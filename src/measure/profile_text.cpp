@@ -76,7 +76,13 @@ std::string launch_text(const Launch& launch) {
   }
   if (launch.instructions) text += instructions_text(*launch.instructions);
   if (!launch.hot_loop.empty()) text += mix_text(launch.hot_loop);
-  return launch.counters ? text + counters_text(*launch.counters) : text;
+  if (launch.counters) text += counters_text(*launch.counters);
+  for (const Stall& stall : launch.stalls) {
+    text += fact(&stall == &launch.stalls.front() ? "stalls" : "",
+                 fmt::format("{:.0f}% at {}, mostly for {}", 100 * stall.share,
+                             to_string(Location{stall.file, stall.line}), stall.reason));
+  }
+  return text;
 }
 
 std::string timeline_text(const Timeline& timeline) {
@@ -106,11 +112,7 @@ std::string diagnosis_text(const std::vector<Cause>& causes) {
 
 std::map<std::string, int> instruction_mix(const std::vector<MachineInstruction>& loop) {
   std::map<std::string, int> mix;
-  for (const MachineInstruction& instruction : loop) {
-    // A predicate, such as `@!P0`, may come first.
-    const Strings parts = words(instruction.text + " ?");
-    ++mix[split(parts[parts[0].starts_with('@') ? 1 : 0], '.')[0]];
-  }
+  for (const MachineInstruction& instruction : loop) ++mix[operation_of(instruction.text)];
   return mix;
 }
 

@@ -7,6 +7,7 @@
 #include "base/clock.hpp"
 #include "base/hash.hpp"
 #include "measure/limit.hpp"
+#include "optimize/assembler_switches.hpp"
 #include "store/rewrite_log.hpp"
 
 namespace hone {
@@ -203,9 +204,11 @@ SearchOutcome search_before_rewrites(Evaluator& evaluator, const Request& base, 
 Optimization optimize(Evaluator& evaluator, const Request& base, const std::vector<KernelRef>& kernels,
                       const std::vector<KernelRef>& baselines, const SearchLimits& limits,
                       std::optional<RewriteSettings> rewriting, const OnProgress& on_progress) {
-  if (!rewriting)
-    return Finals(evaluator, base, baselines, search_those_that_fit(evaluator, base, kernels, limits, on_progress))
-        .run();
+  if (!rewriting) {
+    SearchOutcome searched = search_those_that_fit(evaluator, base, kernels, limits, on_progress);
+    try_assembler_switches(evaluator, base, searched, on_progress);
+    return Finals(evaluator, base, baselines, std::move(searched)).run();
+  }
   const SearchOutcome tuned = search_before_rewrites(evaluator, base, kernels, limits, on_progress);
   rewriting->budget_s -= tuned.searching_s;
   for (Optimization earlier;;) {

@@ -55,6 +55,8 @@ Json launch_json(const Launch& launch) {
   if (!launch.hot_loop.empty()) json["instruction_mix"] = instruction_mix(launch.hot_loop);
   for (const auto& [text, file, line] : launch.hot_loop)
     json["hot_loop"].push_back({{"text", text}, {"file", file}, {"line", line}});
+  for (const auto& [file, line, share, reason] : launch.stalls)
+    json["stalls"].push_back({{"file", file}, {"line", line}, {"share", share}, {"reason", reason}});
   if (launch.counters) json["counters"] = counters_json(*launch.counters);
   return json;
 }

@@ -85,6 +85,19 @@ struct MachineInstruction {
   int line = 0;
 };
 
+/// Its operation without modifiers, such as LDG.
+std::string operation_of(const std::string& instruction);
+
+/// A line of source at which warps wait.
+struct Stall {
+  std::string file;
+  int line = 0;
+  /// Of all the time that the launch's warps were resident.
+  double share = 0;
+  /// What they wait for most often.
+  std::string reason;
+};
+
 struct Launch {
   std::string function;
   /// As the binary spells it.
@@ -98,6 +111,9 @@ struct Launch {
   std::optional<Counters> counters;
   /// The innermost loop that seems to do most of the work. It is empty if there is none, or no disassembler.
   std::vector<MachineInstruction> hot_loop;
+  std::vector<MachineInstruction> machine_code;
+  /// The longest few.
+  std::vector<Stall> stalls;
 };
 
 /// A loop in a compiler's vectorisation report.

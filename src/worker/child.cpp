@@ -122,6 +122,14 @@ std::string Child::scratch_problem() const {
   return fmt::format("the disk with {} is full; make room, or set TMPDIR to another", folder.string());
 }
 
+std::string Child::file_left(const std::string& name) const {
+  constexpr std::uintmax_t kMostBytes = 64 << 20;
+  const fs::path file = scratch_.path() / kWorkingFolder / name;
+  std::error_code ignored;
+  const bool is_plain = is_within(file, scratch_.path()) && fs::is_regular_file(file, ignored);
+  return !alive() && is_plain && fs::file_size(file, ignored) <= kMostBytes ? try_read(file).value_or("") : "";
+}
+
 void Child::kill() {
   if (exit_) return;
   killed_ = true;

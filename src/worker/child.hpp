@@ -37,6 +37,9 @@ class Child {
   /// How the machine has spoilt its scratch folder, or "". A failure is then not the kernel's.
   std::string scratch_problem() const;
 
+  /// A plain file that it has left in its working folder, or "". It must have ended, or could swap that for a link.
+  std::string file_left(const std::string& name) const;
+
   void kill();
   Process& process() { return *process_; }
 

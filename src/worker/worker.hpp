@@ -62,6 +62,7 @@ class Worker {
 
   /// Ends the process gently, and returns all that it printed.
   std::string dismiss();
+  std::string file_left(const std::string& name) const { return child_.file_left(name); }
 
   /// Kills the process without waiting for it.
   void start_to_end() { child_.process().signal(SIGKILL); }

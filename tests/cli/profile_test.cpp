@@ -3,6 +3,7 @@
 #include "backend/cuda/profiling.hpp"
 #include "measure/diagnosis.hpp"
 #include "measure/profile_text.hpp"
+#include "source/symbols.hpp"
 #include "source/vector_code.hpp"
 #include "support/workspace.hpp"
 
@@ -185,6 +186,54 @@ TEST_F(StaticProfile, ReadsNsightComputesTable) {
   EXPECT_THAT(profile_text(found), HasSubstr("Likely bottleneck: strided loads; a warp's load touches 32.0 sectors"));
 }
 
+TEST_F(StaticProfile, GivesTheStallsByLineOnlyIfTheSamplesFitTheCode) {
+  const auto stalls_with = [&](const std::string& second_instruction) {
+    Profile found{.launches = {{.symbol = "_Z1fPf",
+                                .machine_code = {{"LDG.E R2, [R2.64]", "k.cu", 3},
+                                                 {second_instruction, "k.cu", 4},
+                                                 {"STG.E [R4.64], R2", "k.cu", 4}}}}};
+    backend_named("cuda").profiler()->read_samples(R"x(==PROF== Connected to process 7 (hone)
+"Kernel Name","_Z1fPf",
+"Address","Source","# Samples","stall_lg","stall_long_sb","stall_selected","stall_lg (Not Issued)"
+"0x7fd4a325d200","      LDG.E R2, [R2.64]","300","200","0","100","150"
+"0x7fd4a325d210","@!P0  FADD R2, R2, 1","1,300","0","1,200","100","0"
+"0x7fd4a325d220","      STG.E [R4.64], R2","400","300","0","100","250"
+)x",
+                                                   found);
+    return found;
+  };
+  const Profile found = stalls_with("@!P0 FADD R2, R2, 1");
+  EXPECT_THAT(found.launches[0].stalls,
+              ElementsAre(FieldsAre("k.cu", 4, testing::DoubleEq(0.75), HasSubstr("a load from global")),
+                          FieldsAre("k.cu", 3, testing::DoubleEq(0.1), HasSubstr("queue to global"))));
+  EXPECT_THAT(profile_text(found), HasSubstr("75% at k.cu:4, mostly for a load"));
+  EXPECT_THAT(stalls_with("FMUL R2, R2, 2").launches[0].stalls, ElementsAre());
+}
+
+TEST_F(StaticProfile, TunesASwitchOfTheAssembler) {
+  workspace_.write("limited.cu", R"(// hone: tune LIMIT = 255, 32
+// hone: tune LEVEL = 5, 2
+// hone: flags -maxrregcount=LIMIT -Xptxas --register-usage-level=LEVEL
+// hone: launch hold<<<1, 32>>>(y)
+__global__ void hold(volatile float* y) {
+  float held[64];
+  for (int i = 0; i < 64; ++i) held[i] = y[i];
+  for (int i = 0; i < 64; ++i) y[i] = held[63 - i];
+})");
+  const auto registers_with = [&](const std::string& limit) {
+    const Ran ran = profile("limited.cu", {"--arch", "sm_90", "--json", "--set", limit, "--set", "LEVEL=2"});
+    return ran.json()["profile"]["launches"][0]["registers"].get<int>();
+  };
+  EXPECT_GT(registers_with("LIMIT=255"), 64);
+  EXPECT_LE(registers_with("LIMIT=32"), 32);
+}
+
+TEST(FunctionName, HasNoParametersWhateverTheirTypes) {
+  EXPECT_EQ(function_name("_Z1f3MapIL6Layers1EEi"), "f");
+  EXPECT_EQ(function_name("_Z1fIL6Layers1EEvPf"), "f<(Layers)1>");
+  EXPECT_EQ(function_name("plain"), "plain");
+}
+
 TEST_F(StaticProfile, SaysWhyNsightComputeCountedNothing) {
   EXPECT_THAT([&] { counted("==ERROR== ERR_NVGPUCTRPERM - The user does not have permission\n"); },
               testing::ThrowsMessage<MachineFault>(HasSubstr("NVreg_RestrictProfilingToAdminUsers")));
@@ -298,6 +347,16 @@ TEST_F(GpuProfile, NamesTooFewBlocks) { expect_planted("too few blocks"); }
 TEST_F(GpuProfile, NamesBankConflicts) { expect_planted("bank conflicts"); }
 TEST_F(GpuProfile, NamesNarrowLoads) { expect_planted("narrow loads"); }
 TEST_F(GpuProfile, CountsTheEntryForm) { expect_bottleneck("entry_narrow_loads.cu", "narrow loads"); }
+
+TEST_F(GpuProfile, FindsWhereWarpsWait) {
+  const Ran ran = profile("strided_loads.cu");
+  const json launch = ran.json()["profile"]["launches"][0];
+  if (!launch.contains("counters") || ran.out.find("no machine code") != std::string::npos)
+    GTEST_SKIP() << "needs counters and nvdisasm";
+  ASSERT_TRUE(launch.contains("stalls")) << launch;
+  EXPECT_EQ(launch["stalls"][0]["file"], "strided_loads.cu");
+  EXPECT_THAT(launch["stalls"][0]["reason"], HasSubstr("global"));
+}
 
 TEST_F(GpuProfile, NamesNoPlantedCauseInAGoodKernel) {
   const Ran ran = profile("good.cu");

@@ -86,6 +86,7 @@ class ScriptedExecutor : public Executor {
     for (const Target& target : request.targets) {
       Scope scope = plan.scope_at(request.task->scope_at(target.shape), device_.processors);
       scope["beside_baseline"] = request.candidates.back().is_baseline ? 1 : 0;
+      scope["register_limit"] = scope.contains("REGISTER_LIMIT") ? scope["REGISTER_LIMIT"] : Number(0);
       scope["depth"] = static_cast<int>(request.depth);
       for (; scripted_value(kernel, "HANGS", scope, 0) != 0; usleep(1000)) heed_interrupt();
       if (scripted_value(kernel, "IS_WRONG", scope, 0) != 0) return rejected(Verdict::wrong, "y[0] is off by one");

@@ -1,6 +1,6 @@
 // A device for tests of all that lies above the judge. It builds and runs nothing: a kernel states its time and its
-// verdict in macros, which are expressions over its axes, its params, `depth` (0 at a screen, 2 at the gate)
-// and `beside_baseline` (1 in the finals of a task that has one).
+// verdict in macros, which are expressions over its axes, its params, `depth` (0 at a screen, 2 at the gate),
+// `register_limit` (0 without one) and `beside_baseline` (1 in the finals of a task that has one).
 //
 //   #define TIME_US PAUSE + n       without it, 10
 //   #define IS_WRONG depth == 2     without it, 0

@@ -37,15 +37,6 @@ const std::vector<Metric>& metrics() {
   return all;
 }
 
-/// Every cell is quoted, and may hold commas.
-Strings quoted_cells(const std::string& line) {
-  if (!line.starts_with('"')) return {};
-  const Strings pieces = split(line, '"');
-  Strings cells;
-  for (std::size_t i = 1; i + 1 < pieces.size(); i += 2) cells.push_back(pieces[i]);
-  return cells;
-}
-
 std::array<unsigned, 3> parse_extents(const std::string& text) {
   std::array<unsigned, 3> extents = {1, 1, 1};
   std::sscanf(text.c_str(), "(%u, %u, %u)", &extents[0], &extents[1], &extents[2]);
@@ -68,26 +59,31 @@ void fail_if_refused(const std::string& output) {
   if (!complaints.empty()) throw MachineFault("Nsight Compute says: " + join(complaints, " "));
 }
 
-}  // namespace
-
-Strings ncu_command() {
+Strings ncu_with(const std::string& options) {
   const std::optional<fs::path> program = toolkit_program("ncu");
   if (!program) throw MachineFault("Nsight Compute (ncu) is neither in the CUDA toolkit nor on the PATH");
+  Strings command = {*program};
   // By default it would lock the GPU's clocks, which belong to everyone on the machine.
-  return {*program,
-          "--clock-control",
-          "none",
-          "--target-processes",
-          "application-only",
-          "--launch-count",
-          std::to_string(kMostCountedLaunches),
-          "--csv",
-          "--print-units",
-          "base",
-          "--print-kernel-base",
-          "mangled",
-          "--metrics",
-          join(names_of(metrics()), ",")};
+  append(command, words(fmt::format("--clock-control none --target-processes application-only --launch-count {} "
+                                    "--csv --print-units base --print-kernel-base mangled {}",
+                                    kMostCountedLaunches, options)));
+  return command;
+}
+
+}  // namespace
+
+Strings ncu_command() { return ncu_with("--metrics " + join(names_of(metrics()), ",")); }
+
+Strings ncu_sampling_command(const std::string& file) {
+  return ncu_with("--section SourceCounters --page source --print-source sass --log-file " + file);
+}
+
+Strings quoted_cells(const std::string& line) {
+  if (!line.starts_with('"')) return {};
+  const Strings pieces = split(line, '"');
+  Strings cells;
+  for (std::size_t i = 1; i + 1 < pieces.size(); i += 2) cells.push_back(pieces[i]);
+  return cells;
 }
 
 std::vector<Launch> read_ncu_output(const std::string& output) {

@@ -43,6 +43,7 @@ class CudaProfiler : public Profiler {
     for (Launch& launch : profile.launches) {
       launch.function = function_name(launch.symbol);
       if (!binary.listing.empty()) launch.instructions = read_ptx(binary.listing, launch.symbol);
+      launch.machine_code = read_machine_code(binary.machine_code, launch.symbol);
       launch.hot_loop = read_hot_loop(binary.machine_code, launch.symbol);
     }
     if (binary.machine_code.empty()) profile.notes.emplace_back("no machine code: nvdisasm is not installed");
@@ -68,6 +69,10 @@ class CudaProfiler : public Profiler {
     return recorder_environment(folder, kernel, toolkit_library("cupti").path());
   }
   Strings counting_command() const override { return ncu_command(); }
+  Strings sampling_command(const std::string& file) const override { return ncu_sampling_command(file); }
+  void read_samples(const std::string& report, Profile& profile) const override {
+    add_stalls(profile.launches, report);
+  }
 
   void read_counters(const std::string& output, const DeviceInfo& device, Profile& profile) const override {
     std::vector<Launch> launches = read_ncu_output(output);
@@ -81,6 +86,7 @@ class CudaProfiler : public Profiler {
       launch.resources = built->resources;
       launch.instructions = built->instructions;
       launch.hot_loop = built->hot_loop;
+      launch.machine_code = built->machine_code;
     }
     // The launch form's later steps are known without being counted.
     for (std::size_t i = launches.size(); i < profile.launches.size(); ++i) {

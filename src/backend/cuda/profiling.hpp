@@ -38,7 +38,8 @@ std::optional<Occupancy> occupancy_of(const Resources& resources, const Geometry
 /// `Profiler::recording_environment`, with this library of CUPTI.
 Strings recorder_environment(const fs::path& folder, const std::string& kernel, const std::string& cupti);
 
-/// The instructions of the loop that seems to do most of a function's work, from the text of `nvdisasm`.
+/// A function's instructions, from the text of `nvdisasm`; and those of the loop that seems to do most of its work.
+std::vector<MachineInstruction> read_machine_code(const std::string& listing, const std::string& symbol);
 std::vector<MachineInstruction> read_hot_loop(const std::string& listing, const std::string& symbol);
 
 /// That text for a cubin in the working folder, to go into a binary's listing; or "" without the program.
@@ -49,6 +50,13 @@ inline constexpr std::size_t kMostCountedLaunches = 6;
 
 /// Throws `MachineFault` if Nsight Compute is not installed.
 Strings ncu_command();
+Strings ncu_sampling_command(const std::string& file);
+
+/// Of a line of Nsight Compute's. Every cell is quoted, and may hold commas.
+Strings quoted_cells(const std::string& line);
+
+/// From the file that the sampling command wrote, to each launch that has its machine code.
+void add_stalls(std::vector<Launch>& launches, const std::string& report);
 
 /// The launches in its output, with their symbol, geometry, counters and some resources.
 /// Throws `MachineFault` if there are none and it gives a reason.

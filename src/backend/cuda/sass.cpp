@@ -44,6 +44,10 @@ MachineCode read_function(const std::string& listing, const std::string& symbol)
 
 }  // namespace
 
+std::vector<MachineInstruction> read_machine_code(const std::string& listing, const std::string& symbol) {
+  return read_function(listing, symbol).instructions;
+}
+
 std::vector<MachineInstruction> read_hot_loop(const std::string& listing, const std::string& symbol) {
   const MachineCode code = read_function(listing, symbol);
   // Loops that only wait for a barrier are short, and may lie in the one that does the work.
