@@ -11,6 +11,14 @@ namespace {
 
 Term at_least_one(const Term& size) { return simplified(operate(Operation::max, {size, 1})); }
 
+/// Whether it is a whole tensor that TMA can read, with its indices in this order.
+bool is_dense(const PanelOperand& operand, const PanelFormat& format, const Terms& order) {
+  const Term& value = operand.value;
+  return value.is(Operation::subscript) && value->type == format.stored &&
+         Polynomial(value[0]) == offset_of(order, extents_of(order)) && Polynomial(operand.depth()).is_multiple_of(8) &&
+         std::ranges::all_of(order, [](const Term& index) { return is_nonnegative(Polynomial(index.extent()) - 1); });
+}
+
 }  // namespace
 
 bool is_exact_in(const Term& term, Type type) {
@@ -25,11 +33,11 @@ Term PanelOperand::layers() const { return count_of_all(indices.layers); }
 Term PanelOperand::rows() const { return count_of_all(indices.lines); }
 Term PanelOperand::depth() const { return count_of_all(indices.elements); }
 
-bool PanelOperand::lies_in_panels(const PanelFormat& format) const {
-  const Terms all = indices.all();
-  return value.is(Operation::subscript) && value->type == format.stored &&
-         Polynomial(value[0]) == offset_of(all, extents_of(all)) && Polynomial(depth()).is_multiple_of(8) &&
-         std::ranges::all_of(all, [](const Term& index) { return is_nonnegative(Polynomial(index.extent()) - 1); });
+bool PanelOperand::lies_in_panels(const PanelFormat& format) const { return is_dense(*this, format, indices.all()); }
+
+bool PanelOperand::interleaves_layers(const PanelFormat& format) const {
+  return !lies_in_panels(format) &&
+         is_dense(*this, format, LineIndices{indices.lines, indices.layers, indices.elements}.all());
 }
 
 std::optional<MatrixView> PanelOperand::side_by_side(const KernelFile& file, const PanelFormat& format) const {
@@ -121,7 +129,7 @@ MapParameter PanelOperands::map_of(const PanelOperand& operand, const Term& heig
   return file_.add_map(is_packed ? operand.panels : operand.value->name, operand.stem,
                        {at_least_one(operand.layers()), at_least_one(operand.rows()),
                         is_packed ? panel_width(operand) : operand.depth()},
-                       height);
+                       height, !is_packed && operand.interleaves_layers(format_));
 }
 
 }  // namespace hone

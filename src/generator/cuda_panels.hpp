@@ -44,6 +44,9 @@ struct PanelOperand {
   /// Whether TMA can load its panels from the tensor itself.
   bool lies_in_panels(const PanelFormat& format) const;
 
+  /// Whether it can if all layers' first rows come first, as those of x[token, layer, :] do.
+  bool interleaves_layers(const PanelFormat& format) const;
+
   /// Where it can if layers may lie side by side, as the heads of a projection do.
   std::optional<MatrixView> side_by_side(const KernelFile& file, const PanelFormat& format) const;
 };

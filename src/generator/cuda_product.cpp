@@ -27,6 +27,10 @@ std::vector<PanelOperand> operands_of(const Product& product) {
           {"right", product.right, {product.batch, product.columns, product.depth}}};
 }
 
+bool needs_no_packing(const PanelOperand& operand, const PanelFormat& format) {
+  return operand.lies_in_panels(format) || operand.interleaves_layers(format);
+}
+
 class CudaProductWriter {
  public:
   CudaProductWriter(KernelFile& file, const Fusion& fusion, ProductSchedule schedule, bool must_split)
@@ -46,7 +50,7 @@ class CudaProductWriter {
   std::optional<Fusion> write() {
     for (PanelOperand& operand : operands_) {
       panels_.add_function(operand);
-      if (is_packed_ ? !operand.lies_in_panels(format_) : &operand == &operands_[1]) panels_.add_panels(operand);
+      if (is_packed_ ? !needs_no_packing(operand, format_) : &operand == &operands_[1]) panels_.add_panels(operand);
     }
     panels_.pack(is_packed_ ? "" : "by_panels");
     is_packed_ ? multiply_packed() : multiply_gathered();
@@ -227,7 +231,7 @@ std::vector<ProductSchedule> schedules_for(const KernelFile& file, const Product
   const PanelOperand& left = operands[0];
   const PanelOperand& right = operands[1];
   const bool is_left_larger = file.at_target(left.rows()) >= file.at_target(right.rows());
-  if ((is_left_larger ? left : right).lies_in_panels(format_for(file, product, packed))) return {packed, gathered};
+  if (needs_no_packing(is_left_larger ? left : right, format_for(file, product, packed))) return {packed, gathered};
   // Packing pays where each number meets many others. It would store each window of a convolution whole.
   const double uses = file.at_target((is_left_larger ? right : left).rows()) / (product.has_windows() ? 4 : 1);
   if (uses < 96) return {gathered};

@@ -57,6 +57,7 @@ class Generation {
     }
     const bool scatters = is_gpu_ && packs_products() && recipe_.scatters;
     if (scatters) lines = with_scatters_kept(lines);
+    if (packs_products() && !recipe_.attends && !recipe_.reduces_products) lines = with_rounded_operands_kept(lines);
     file_.is_tuned = recipe_.fuses;
     file_.skips_zeros = recipe_.has_algebra;
     const CutRules rules{.real = file_.real(),

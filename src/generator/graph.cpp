@@ -165,6 +165,24 @@ void align_scans(std::vector<Assignment>& assignments) {
   }
 }
 
+bool is_product(const Assignment& assignment) {
+  return !assignment.scan && assignment.value.is(Operation::reduction) &&
+         has_product(assignment.value, assignment.indices);
+}
+
+/// Whether only products read a line, which reads one product that nothing else does, and no other line.
+bool lies_between_products(const Assignment& line, std::vector<Assignment>& assignments) {
+  int sources = 0;
+  for (const Assignment& other : assignments) {
+    if (!reads_of(line.name, {other}).empty() && !is_product(other)) return false;
+    if (reads_of(other.name, {line}).empty()) continue;
+    const auto [reader, read] = sole_read(other.name, assignments);
+    if (!is_product(other) || reader == nullptr || !can_be_epilogue(line, read)) return false;
+    ++sources;
+  }
+  return sources == 1;
+}
+
 }  // namespace
 
 std::vector<Assignment> needed_assignments(const Formula& formula) {
@@ -204,6 +222,24 @@ std::vector<Assignment> with_scatters_kept(std::vector<Assignment> assignments) 
     const Assignment* later = find_named(merged, product.name);
     if (scatter && later != nullptr && !scatter_in(*later, merged))
       sole_read(product.name, assignments).first->is_kept = true;
+  }
+  return assignments;
+}
+
+std::vector<Assignment> with_rounded_operands_kept(std::vector<Assignment> assignments) {
+  if (std::ranges::count_if(assignments, is_product) < 2) return assignments;
+  for (Assignment& line : assignments) {
+    const Type type = line.value->type;
+    if (line.is_output || line.is_kept || line.scan || !line.value.is(Operation::convert)) continue;
+    if (type != Type::bf16 && type != Type::f16) continue;
+    line.is_kept = true;
+    std::vector<Assignment> merged = with_pointwise_inlined(assignments);
+    const Assignment* kept = find_named(merged, line.name);
+    line.is_kept = kept != nullptr && lies_between_products(*kept, merged);
+    if (!line.is_kept) continue;
+    line.type = type;
+    for (Assignment& reader : assignments)
+      replace_reads(reader, line.name, [&](const Terms& subscripts) { return line.element(subscripts); });
   }
   return assignments;
 }

@@ -20,6 +20,10 @@ std::optional<Scatter> scatter_in(const Assignment& product, std::vector<Assignm
 /// Such a line stays in memory, where inlining it would leave the product with none that can.
 std::vector<Assignment> with_scatters_kept(std::vector<Assignment> assignments);
 
+/// What lies between two products stays in memory if the formula rounds it to 16 bits, and in that type. The first
+/// product's epilogue then writes what the second can load as it is.
+std::vector<Assignment> with_rounded_operands_kept(std::vector<Assignment> assignments);
+
 /// Leaves the outputs, the scans and the reductions that threads share, and what would cost too much to compute again.
 /// With `isolates_products`, a product goes only into element-wise work that has no other, and can be its epilogue.
 std::vector<Assignment> inlined(std::vector<Assignment> assignments, bool isolates_products);

@@ -167,13 +167,16 @@ void KernelFile::add_types_of(const Terms& terms) {
 }
 
 MapParameter KernelFile::add_map(const std::string& tensor, const std::string& stem, const Terms& extents,
-                                 const Term& height) {
+                                 const Term& height, bool is_interleaved) {
   const std::string operand = find_named(parameters_, tensor)->operand;
   const std::string name = claim_name(stem + "_map", context_.reserved);
   Strings sizes;
   for (const Term& extent : extents) sizes.push_back(to_string(extent));
-  add_line(fmt::format("map {} = {}[{}] in tiles of [{}, 64]", name, operand, join(sizes), to_string(height)));
-  return {fmt::format("tile::Map<{}, 3>", to_string(height)), name};
+  if (is_interleaved) std::swap(sizes[0], sizes[1]);
+  add_line(fmt::format("map {} = {}[{}] in tiles of [{}, {}64]", name, operand, join(sizes), to_string(height),
+                       is_interleaved ? "1, " : ""));
+  return {fmt::format("tile::Map<{}, 3{}>", to_string(height), is_interleaved ? ", tile::Layers::interleaved" : ""),
+          name};
 }
 
 void KernelFile::add_function(const FunctionHead& head, const CodeContext& context, const CodeBlock& body) {

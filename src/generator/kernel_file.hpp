@@ -91,8 +91,10 @@ class KernelFile {
   /// Adds a step that fills a scratch tensor with zeros.
   void add_zeroing(const std::string& tensor) { steps_.push_back("zero " + context_.renamed.at(tensor)); }
 
-  /// Adds a `map` line for tiles of `height` rows, of a tensor that is seen as a stack of matrices.
-  MapParameter add_map(const std::string& tensor, const std::string& stem, const Terms& extents, const Term& height);
+  /// Adds a `map` line for tiles of `height` rows, of a tensor that is seen as a stack of matrices. If those are
+  /// interleaved, all their first rows come first.
+  MapParameter add_map(const std::string& tensor, const std::string& stem, const Terms& extents, const Term& height,
+                       bool is_interleaved = false);
 
   /// Adds a function, and its launch or call.
   void add_function(const FunctionHead& head, const CodeContext& context, const CodeBlock& body);

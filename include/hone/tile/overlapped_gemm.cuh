@@ -87,8 +87,9 @@ class TileShare {
 ///
 /// kWarps finish: 3, or with the consumers 11, which suits a product so shallow that its epilogue takes longer.
 template <int kCols, int kBlocks, int kBandRows, class Element, int kWidth, int kBatch, bool kPrefetches, int kWarps,
-          class Product>
-__device__ __forceinline__ void multiply_overlapped(const Map<128, 3>& left, const Map<kCols / kBlocks, 3>& right,
+          Layers kLeft, Layers kRight, class Product>
+__device__ __forceinline__ void multiply_overlapped(const Map<128, 3, kLeft>& left,
+                                                    const Map<kCols / kBlocks, 3, kRight>& right,
                                                     const Product& product) {
   static_assert(!Panel<Product::kFormat>::kIsSplit, "a split format's sums would lose their digits");
   static_assert(kWarps == 3 || kWarps == 11, "three warps finish, alone or with the consumers");

@@ -60,9 +60,8 @@ class PackedTiles {
     return product_.part(tile.row / down_, {top, top + 128 * kBlocks - 1, col, col + kCols - 1});
   }
 
-  template <class Inputs>
-  __device__ __forceinline__ void load(Inputs& pipeline, const Map<128, 3>& left,
-                                       const Map<kCols / kBlocks, 3>& right) const {
+  template <class Inputs, class Left, class Right>
+  __device__ __forceinline__ void load(Inputs& pipeline, const Left& left, const Right& right) const {
     auto inputs = pipeline.producer();
     constexpr int kShare = kCols / kBlocks;
     const int rank = rank_in_cluster<kBlocks>();
@@ -86,9 +85,9 @@ class PackedTiles {
 
 /// The body of a persistent kernel with `__launch_bounds__(384, 1)`, clusters of kBlocks and 227 KB of shared memory.
 /// A block takes tiles of 128 x kCols. The maps are of the packed operands.
-template <int kCols, int kBlocks, int kBandRows, class Product>
-__device__ __forceinline__ void multiply_packed(const Map<128, 3>& left, const Map<kCols / kBlocks, 3>& right,
-                                                const Product& product) {
+template <int kCols, int kBlocks, int kBandRows, Layers kLeft, Layers kRight, class Product>
+__device__ __forceinline__ void multiply_packed(const Map<128, 3, kLeft>& left,
+                                                const Map<kCols / kBlocks, 3, kRight>& right, const Product& product) {
   using Stage = detail::GemmStage<kCols>;
   struct Storage {
     Pipeline<Stage, (200 << 10) / sizeof(Stage), kBlocks> inputs;

@@ -9,9 +9,12 @@
 
 namespace hone::tile {
 
+/// How a stack of matrices lies in memory: as x[layer, row, col], or as x[row, layer, col] in tiles of [kRows, 1, 64].
+enum class Layers { apart, interleaved };
+
 /// What `hone: map NAME = TENSOR in tiles of [kRows, 64]` passes, for a bf16 tensor of kDimensions. In another type a
 /// tile's rows have 128 bytes too. It has the bytes of a CUtensorMap, and the parameter must be `const __grid_constant__`.
-template <int kRows, int kDimensions = 2>
+template <int kRows, int kDimensions = 2, Layers kLayers = Layers::apart>
 struct alignas(64) Map {
   static_assert(kRows >= 8 && kRows <= 256, "a map's tile has 8 to 256 rows");
   static_assert(kDimensions == 2 || kDimensions == 3,
@@ -27,10 +30,11 @@ struct Corner {
 
 /// For one thread. With kBlocks, the tile lands at the same place in each block of a cluster, and reports to the same
 /// barrier in each.
-template <int kBlocks = 1, int kRows, int kCols, int kMapRows, int kDimensions>
-__device__ __forceinline__ void start_load(Shared<kRows, kCols>& to, const Map<kMapRows, kDimensions>& from, Corner at,
-                                           Barrier& landed) {
+template <int kBlocks = 1, int kRows, int kCols, int kMapRows, int kDimensions, Layers kLayers>
+__device__ __forceinline__ void start_load(Shared<kRows, kCols>& to, const Map<kMapRows, kDimensions, kLayers>& from,
+                                           Corner at, Barrier& landed) {
   static_assert(kRows == kMapRows, "the tile and the map's tiles must have as many rows");
+  if constexpr (kLayers == Layers::interleaved) at = {at.layer, at.col, at.row};
 #define HONE_TILE_LOAD(kind, corner, rest)                                                                        \
   asm volatile("cp.async.bulk.tensor." kind " [%0], [%1, {" corner "}], [%2]" rest ";" ::"r"(to.address(0, col)), \
                "l"(&from), "r"(landed.address()), "r"(at.col + col), "r"(at.row), "r"(at.layer),                  \
