@@ -3,11 +3,7 @@
 #ifndef HONE_PHILOX_HPP
 #define HONE_PHILOX_HPP
 
-#ifdef __CUDACC__
-#define HONE_PHILOX_INLINE __host__ __device__ __forceinline__
-#else
-#define HONE_PHILOX_INLINE [[gnu::always_inline]] inline
-#endif
+#include <hone/portable.hpp>
 
 namespace hone {
 
@@ -19,7 +15,7 @@ struct Draw {
 struct Philox {
   unsigned key0, key1;
 
-  HONE_PHILOX_INLINE Draw operator()(unsigned a, unsigned b, unsigned c, unsigned d) const {
+  HONE_PORTABLE Draw operator()(unsigned a, unsigned b, unsigned c, unsigned d) const {
 #if defined(__CUDACC__) || defined(__clang__)
 #pragma unroll
 #else
@@ -37,9 +33,8 @@ struct Philox {
 };
 
 /// A number between 0 and 1 that is neither, so its logarithm is finite and negative.
-HONE_PHILOX_INLINE float uniform(unsigned bits) { return static_cast<float>(bits >> 9) * 0x1p-23F + 0x1p-24F; }
+HONE_PORTABLE float uniform(unsigned bits) { return static_cast<float>(bits >> 9) * 0x1p-23F + 0x1p-24F; }
 
 }  // namespace hone
 
-#undef HONE_PHILOX_INLINE
 #endif

@@ -69,6 +69,11 @@ std::vector<TaskRef> in_every_type(const fs::path& file) {
   return tasks;
 }
 
+std::vector<KernelRef> generated_for_hopper(const Task& task, const fs::path& cache) {
+  return load_generated(task, generate_kernels(task, {Language::cuda, "sm_90", 132, task.targets[0].shape}, true),
+                        cache);
+}
+
 TEST_F(CudaBuild, EveryShippedKernelAndReferenceBuilds) {
   std::vector<std::pair<TaskRef, KernelRef>> builds;
   for (const std::string& name : shipped_task_names()) {
@@ -76,6 +81,7 @@ TEST_F(CudaBuild, EveryShippedKernelAndReferenceBuilds) {
     for (const TaskRef& task : tasks) {
       if (task != tasks.front() && !wants_slow_tests()) break;
       std::vector<KernelRef> kernels = own_kernels(*task);
+      if (kernels.empty()) kernels = generated_for_hopper(*task, workspace_.path("cache"));
       // nvcc takes seconds for each.
       if (wants_slow_tests() && toolkit_program("nvcc")) append(kernels, baseline_kernels(*task));
       std::erase_if(kernels, [](const KernelRef& kernel) { return kernel->language != Language::cuda; });
@@ -101,9 +107,7 @@ TEST_F(CudaBuild, EveryScheduleOfRandomFormulasBuilds) {
     workspace_.write(fmt::format("{}/formula.txt", seed), formula);
     workspace_.write(fmt::format("{}/task.toml", seed), toml);
     const TaskRef task = load_task(workspace_.path(fmt::format("{}/task.toml", seed)));
-    std::vector<KernelRef> kernels =
-        load_generated(*task, generate_kernels(*task, {Language::cuda, "sm_90", 132, task->targets[0].shape}, true),
-                       workspace_.path("cache"));
+    std::vector<KernelRef> kernels = generated_for_hopper(*task, workspace_.path("cache"));
     kernels.push_back(lower(*task, *task->portable_reference, Language::cuda, Type::f32, false));
     for (const KernelRef& kernel : kernels) {
       builds.emplace_back(task, kernel);

@@ -14,10 +14,10 @@
 namespace hone {
 namespace {
 
-/// The shipped ones; and for some tasks the generated ones and the reference.
+/// The shipped ones; and for some tasks, and those with none, the generated ones and the reference.
 std::vector<KernelRef> kernels_to_build(const Task& task, const DeviceInfo& device, const fs::path& cache) {
   std::vector<KernelRef> kernels = own_kernels(task);
-  if (contains(words("softmax prefix_sum heat2d transpose sgemm"), task.name)) {
+  if (kernels.empty() || contains(words("softmax prefix_sum heat2d transpose sgemm"), task.name)) {
     append(kernels, load_generated(task, generate_for(task, device, {task.targets.front()}), cache));
     kernels.push_back(lower(task, task.portable_reference.value(), Language::cuda, Type::f64, false));
   }

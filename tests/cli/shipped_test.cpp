@@ -23,13 +23,13 @@ TEST_P(ShippedTask, HasAGroupAndACpuKernelThatIsRight) {
 
   narrow_to(find_device("cpu"), suite_task);
   fall_back_to_plain(suite_task);
-  ASSERT_FALSE(suite_task.candidates.empty());
   // Generated kernels for the other tasks are much like these.
   const bool is_typical =
       contains(words("softmax rmsnorm_backward prefix_sum transpose heat2d sgemm attention"), task.name);
-  if (!task.formula_file.empty() && (is_typical || wants_slow_tests()))
+  if (!task.formula_file.empty() && (is_typical || suite_task.candidates.empty() || wants_slow_tests()))
     append(suite_task.candidates,
            load_generated(task, generate_for(task, find_device("cpu"), {task.targets.back()}), path("cache")));
+  ASSERT_FALSE(suite_task.candidates.empty());
   Request request{.task = suite_task.task,
                   .targets = {{small_shape(task, task.targets.front().shape)}},
                   .depth = wants_slow_tests() ? Depth::confirm : Depth::screen,
