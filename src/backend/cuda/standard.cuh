@@ -19,6 +19,11 @@ constexpr float hone_infinity = 1.0F / 0.0F;
 constexpr float hone_nan = 0.0F / 0.0F;
 #pragma nv_diag_default 39
 
+// Those releases also declare `__dp4a` and `__dp2a`, but lack their definitions.
+#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 3
+#include <sm_61_intrinsics.hpp>
+#endif
+
 #define INFINITY (+hone_infinity)
 #define HUGE_VALF INFINITY
 #define HUGE_VAL double(hone_infinity)
