@@ -11,7 +11,7 @@
 
 constexpr long kBytes = 32, kPerVector = 4 * kBytes;
 using Shorts = short __attribute__((vector_size(kBytes)));
-using Ints = int __attribute__((vector_size(2 * kBytes)));
+using Ints = int __attribute__((vector_size(kBytes)));
 
 // The sums of neighbouring products of small bytes with signed ones.
 static Shorts multiply_bytes(Shorts small, Shorts x) {
@@ -28,19 +28,26 @@ static Shorts load(const void* from, long bytes = kBytes) {
   return values;
 }
 
+static Shorts products(Shorts bits, const signed char* x) {
+  Shorts sums = {};
+  for (long i = 0; i < 4; ++i) sums += multiply_bytes(bits >> 2 * i & 0x0303, load(x + i * kBytes));
+  return sums;
+}
+
+static Ints add_neighbours(Shorts sums) { return (Ints(sums) << 16 >> 16) + (Ints(sums) >> 16); }
+
 static int dot(const unsigned char* row, const signed char* x, long cols) {
   constexpr long kStretch = 8 * kPerVector;  // Its sums stay within 16 bits.
   Ints totals = {};
-  for (long first = 0; first < cols; first += kStretch) {
+  for (; cols >= kStretch; cols -= kStretch, row += kStretch / 4, x += kStretch) {
     Shorts sums = {};
-    for (long col = first; col < cols && col < first + kStretch; col += kPerVector) {
-      const Shorts bits = col + kPerVector <= cols ? load(row + col / 4) : load(row + col / 4, kBytes / 2);
-      for (long i = 0; i < 4; ++i) sums += multiply_bytes(bits >> 2 * i & 0x0303, load(x + col + i * kBytes));
-    }
-    totals += __builtin_convertvector(sums, Ints);
+    for (long col = 0; col < kStretch; col += kPerVector) sums += products(load(row + col / 4), x + col);
+    totals += add_neighbours(sums);
   }
+  for (long col = 0; col < cols; col += kPerVector)
+    totals += add_neighbours(products(load(row + col / 4, col + kPerVector <= cols ? kBytes : kBytes / 2), x + col));
   int total = 0;
-  for (int lane = 0; lane < kBytes / 2; ++lane) total += totals[lane];
+  for (int lane = 0; lane < kBytes / 4; ++lane) total += totals[lane];
   return total;
 }
 
