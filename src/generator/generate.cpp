@@ -44,11 +44,7 @@ class Generation {
 
   /// Returns null if the recipe does not apply.
   const KernelFile* write(std::vector<Assignment> lines) {
-    if (recipe_.attends) lines = with_pointwise_inlined(with_softmaxes_in_products(with_pointwise_inlined(lines)));
-    if (recipe_.has_algebra)
-      lines =
-          with_sums_before_products(with_pointwise_inlined(with_single_terms_picked(with_pointwise_inlined(lines))));
-    if (recipe_.reduces_products || recipe_.repeats_statistics) lines = with_pointwise_inlined(lines);
+    lines = rewritten(std::move(lines));
     if (recipe_.repeats_statistics && !repeat_statistics(lines, file_.precision())) return nullptr;
     std::vector<ReducedProduct> reduced_products;
     if (recipe_.reduces_products) {
@@ -77,20 +73,33 @@ class Generation {
         (std::ranges::none_of(cut.fusions, has_softmax) || std::ranges::any_of(cut.fusions, is_stuck)))
       return nullptr;
     for (const ScratchTensor& tensor : cut.scratch) file_.add_scratch(tensor);
-    double most = 0;
-    for (const Fusion& fusion : cut.fusions) most = std::max(most, elements_of(fusion));
-    for (Fusion fusion : cut.fusions) {
-      if (is_gpu_ && !recipe_.has_pieces) fusion = with_guarded_reads(fusion);
-      if (is_gpu_ && recipe_.runs_exps) fusion = with_running_exps(fusion);
-      file_.is_tuned = recipe_.fuses && elements_of(fusion) >= kLeastTunedShare * most;
-      write_fusion(fusion);
-    }
+    write_fusions(cut.fusions);
     return &file_;
   }
 
  private:
   double processors() const { return file_.target().processors; }
   bool packs_products() const { return recipe_.packs_products && (!is_gpu_ || has_tensor_cores(file_)); }
+
+  std::vector<Assignment> rewritten(std::vector<Assignment> lines) const {
+    if (recipe_.attends) lines = with_pointwise_inlined(with_softmaxes_in_products(with_pointwise_inlined(lines)));
+    if (recipe_.has_algebra)
+      lines =
+          with_sums_before_products(with_pointwise_inlined(with_single_terms_picked(with_pointwise_inlined(lines))));
+    if (recipe_.reduces_products || recipe_.repeats_statistics) lines = with_pointwise_inlined(lines);
+    return lines;
+  }
+
+  void write_fusions(const std::vector<Fusion>& fusions) {
+    double most = 0;
+    for (const Fusion& fusion : fusions) most = std::max(most, elements_of(fusion));
+    for (Fusion fusion : fusions) {
+      if (is_gpu_ && !recipe_.has_pieces) fusion = with_guarded_reads(fusion);
+      if (is_gpu_ && recipe_.runs_exps) fusion = with_running_exps(fusion);
+      file_.is_tuned = recipe_.fuses && elements_of(fusion) >= kLeastTunedShare * most;
+      write_fusion(fusion);
+    }
+  }
 
   void write_fusion(const Fusion& fusion) {
     const std::optional<Product> product = packs_products() ? product_in(fusion) : std::nullopt;
