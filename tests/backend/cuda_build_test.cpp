@@ -86,6 +86,9 @@ TEST_F(CudaBuild, EveryShippedKernelAndReferenceBuilds) {
       if (wants_slow_tests() && toolkit_program("nvcc")) append(kernels, baseline_kernels(*task));
       std::erase_if(kernels, [](const KernelRef& kernel) { return kernel->language != Language::cuda; });
       EXPECT_GE(kernels.size(), 2) << name;
+      // `CudaRelease` builds the others.
+      if (!wants_slow_tests())
+        std::erase_if(kernels, [](const KernelRef& kernel) { return !kernel->runs_host_code(); });
       for (const Type real : {Type::f64, Type::f32}) {
         if (task == tasks.front() && task->portable_reference)
           kernels.push_back(lower(*task, *task->portable_reference, Language::cuda, real, false));
