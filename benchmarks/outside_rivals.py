@@ -18,6 +18,7 @@ from torch import Tensor
 import hone
 from card import Card
 from hone import engine
+from hone.pytorch.memory import FULL_ALIGNMENT, dense_and_aligned
 from peer_timer import Bench
 
 RANDOM_READS = """
@@ -44,6 +45,11 @@ def loaded(task: str, kernel: str) -> Callable[..., Tensor]:
     return operator
 
 
+def aligned(tensor: Tensor) -> Tensor:
+    """On a CPU, PyTorch aligns less than an export without a run needs, so each call would copy the tensor."""
+    return dense_and_aligned(tensor, FULL_ALIGNMENT)
+
+
 def packed(codes: Tensor, dtype: torch.dtype) -> Tensor:
     """Two bits for each, the first in a word's lowest."""
     quads = codes.to(torch.uint8).unflatten(1, (-1, 4))
@@ -63,11 +69,8 @@ def gemm_2_4(device: str) -> Iterator[Race]:
 
 def gemv_ternary(_: str) -> Iterator[Race]:
     codes, x = torch.randint(3, (11008, 4096)), torch.randint(-128, 128, (4096,), dtype=torch.int8)
-    kernel, weights, scales = (
-        loaded("gemv_ternary", "byte_products.cpp"),
-        packed(codes, torch.uint32),
-        torch.ones(11008),
-    )
+    kernel = loaded("gemv_ternary", "byte_products.cpp")
+    weights, scales, x = map(aligned, (packed(codes, torch.uint32), torch.ones(11008), x))
     wide_weights, wide_x = (codes - 1).float().numpy(), x.float().numpy()
     yield Race("BLAS in f32", lambda: kernel(weights, scales, x), lambda: torch.from_numpy(wide_weights @ wide_x))
 
@@ -75,10 +78,11 @@ def gemv_ternary(_: str) -> Iterator[Race]:
 def log_bessel(device: str) -> Iterator[Race]:
     """PyTorch and CuPy have only the orders 0 and 1."""
     kernel = loaded("log_bessel", "grouped_by_method.cu" if device == "cuda" else "two_methods.cpp")
-    x = 10 ** (6 * torch.rand(1 << 24 if device == "cuda" else 1 << 18, dtype=torch.float64, device=device) - 2)
+    count = 1 << 24 if device == "cuda" else 1 << 18
+    x = aligned(10 ** (6 * torch.rand(count, dtype=torch.float64, device=device) - 2))
 
     def race(order: int, scaled: Callable[[Tensor], Tensor]) -> Race:
-        v = torch.full_like(x, order)
+        v = aligned(torch.full_like(x, order))
         return Race(f"PyTorch at v={order}", lambda: kernel(v, x), lambda: scaled(x).log() + x)
 
     yield race(0, torch.special.i0e)
