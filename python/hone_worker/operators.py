@@ -26,12 +26,17 @@ def watch(work: Callable[[], Result]) -> tuple[Result, list[str]]:
     return result, list(dict.fromkeys(name for name in names if name))
 
 
+def _is_compiling(event: Any) -> bool:
+    """The compiler traces operators, its own patterns among them, that compute nothing."""
+    return bool(event.name.endswith("(dynamo_timed)"))
+
+
 def _name_of(event: Any) -> str | None:
-    if event.name.startswith("Torch-Compiled"):
+    if event.name.startswith("Torch-Compiled") or _is_compiling(event):
         return "torch.compile"
     if not event.name.startswith("aten::") or event.name.removeprefix("aten::") in _BOOKKEEPING:
         return None
     caller = event.cpu_parent
-    while caller is not None and not caller.name.startswith("aten::"):
+    while caller is not None and not (caller.name.startswith("aten::") or _is_compiling(caller)):
         caller = caller.cpu_parent
     return str(event.name) if caller is None else None

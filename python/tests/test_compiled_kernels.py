@@ -147,3 +147,4 @@ def test_torch_compile_is_timed_without_its_compiling(judge, device):
     result = judge(command="bench", device=device, compiled=source)["compiled"]
     assert result["timings"][0]["samples"] > 1
     assert any(name.startswith(("torch.compile", "triton_poi")) for name in result["ran"])
+    assert not any(name.startswith("aten::") for name in result["ran"])
