@@ -1,4 +1,5 @@
 // log I_v(x) by the power series near the origin, and by Debye's uniform expansion elsewhere (DLMF 10.25.2 and 10.41.3).
+// `Real` is a double, or a vector of them.
 #include <hone/portable.hpp>
 
 // At this distance from the origin, the first term that the expansion leaves out is below 2e-15.
@@ -7,18 +8,45 @@ constexpr int kTerms = 13;
 
 HONE_PORTABLE bool is_near_origin(double v, double x) { return v * v + x * x < kNear * kNear; }
 
-// The terms are summed over a common denominator, so that there is one division.
-HONE_PORTABLE double by_series(double v, double x) {
-  double power = 1, denominator = 1, later_terms = 0, k = 0;
+HONE_PORTABLE bool any(bool condition) { return condition; }
+
+template <class Conditions>
+HONE_PORTABLE bool any(Conditions conditions) {
+  long found = 0;
+  for (unsigned lane = 0; lane < sizeof conditions / sizeof found; ++lane) found |= conditions[lane];
+  return found != 0;
+}
+
+// The terms after the first, in units of it. They are summed over a common denominator, so that there is one division.
+template <class Real>
+HONE_PORTABLE Real series(Real v, Real x) {
+  Real later_terms = {}, power = later_terms + 1, denominator = power;
+  double k = 0;
   do {
     k += 1;
-    const double factor = k * (k + v);
+    const Real factor = k * (k + v);
     power *= x * x / 4;
     denominator *= factor;
     later_terms = later_terms * factor + power;
-  } while (power > 1e-17 * later_terms);
-  return (v == 0 ? 0 : v * log(x / 2) - lgamma(v + 1)) + log1p(later_terms / denominator);
+  } while (any(power > 1e-17 * later_terms));
+  return later_terms / denominator;
 }
+
+// On a CPU, `lgamma` leaves the sign in a global, which all cores would write.
+HONE_PORTABLE double log_gamma(double z) {
+#ifdef __CUDACC__
+  return lgamma(z);
+#else
+  int sign = 0;
+  return lgamma_r(z, &sign);
+#endif
+}
+
+HONE_PORTABLE double log_of_series(double v, double x, double later_terms) {
+  return (v == 0 ? 0 : v * log(x / 2) - log_gamma(v + 1)) + log1p(later_terms);
+}
+
+HONE_PORTABLE double by_series(double v, double x) { return log_of_series(v, x, series(v, x)); }
 
 // Debye's polynomial k is the sum over j of of[k][j] t^(k + 2 j). Each follows from the last (DLMF 10.41.9).
 struct Polynomials {
@@ -36,23 +64,34 @@ struct Polynomials {
 };
 
 // Horner's rule in t^2 = (v / r)^2 for each polynomial, from its coefficient kJ on.
-template <int kK, int kJ = 0>
-HONE_PORTABLE double polynomial(double t_squared) {
+template <int kK, int kJ = 0, class Real>
+HONE_PORTABLE Real polynomial(Real t_squared) {
   constexpr double kCoefficient = Polynomials().of[kK][kJ];
   if constexpr (kJ < kK) return kCoefficient + t_squared * polynomial<kK, kJ + 1>(t_squared);
-  return kCoefficient;
+  return Real{} + kCoefficient;
 }
 
 // And in 1 / r over the polynomials from kK on. Ten times as far out, six of them are enough.
-template <int kK = 0>
-HONE_PORTABLE double correction(double t_squared, double inverse) {
-  if (kK == 6 && inverse < 0.1 / kNear) return 0;
+template <int kK = 0, class Real>
+HONE_PORTABLE Real correction(Real t_squared, Real inverse) {
+  if (kK == 6 && !any(inverse > 0.1 / kNear)) return Real{};
   if constexpr (kK + 1 < kTerms) return polynomial<kK>(t_squared) + inverse * correction<kK + 1>(t_squared, inverse);
   return polynomial<kK>(t_squared);
 }
 
-HONE_PORTABLE double by_expansion(double v, double x) {
+// The square of the factor before the exponential, at the distance r from the origin.
+template <class Real>
+HONE_PORTABLE Real expansion(Real v, Real r) {
   constexpr double kTwoPi = 6.283185307179586;
-  const double r = sqrt(v * v + x * x), inverse = 1 / r, sum = correction(v * inverse * v * inverse, inverse);
-  return r + (v == 0 ? 0 : v * log(x / (v + r))) + log(sum * sum * inverse * (1 / kTwoPi)) / 2;
+  const Real inverse = 1 / r, sum = correction(v * inverse * v * inverse, inverse);
+  return sum * sum * inverse * (1 / kTwoPi);
+}
+
+HONE_PORTABLE double log_of_expansion(double v, double x, double r, double squared_factor) {
+  return r + (v == 0 ? 0 : v * log(x / (v + r))) + log(squared_factor) / 2;
+}
+
+HONE_PORTABLE double by_expansion(double v, double x) {
+  const double r = sqrt(v * v + x * x);
+  return log_of_expansion(v, x, r, expansion(v, r));
 }

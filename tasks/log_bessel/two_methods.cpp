@@ -1,9 +1,50 @@
-// The cores take elements by turns, since the two methods differ in cost.
+// A core sorts a tile's elements by their method, so that the lanes of a vector all take the same one.
 //
-// hone: tune PER_TURN = 4096, 512
+// hone: tune TILE = 1024, 256, 4096
+#include <algorithm>
+
 #include "expansions.hpp"
 
+constexpr int kLanes = 4;
+using Doubles = double __attribute__((vector_size(kLanes * sizeof(double))));
+
+// Lanes past the end repeat the last element.
+static Doubles gather(const double* values, const int* places, int count) {
+  Doubles lanes;
+  for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = values[places[std::min(lane, count - 1)]];
+  return lanes;
+}
+
+static void sum_series(double* y, const double* v, const double* x, const int* places, int count) {
+  for (; count > 0; count -= kLanes, places += kLanes) {
+    const Doubles orders = gather(v, places, count), values = gather(x, places, count), sums = series(orders, values);
+    for (int lane = 0; lane < std::min(kLanes, count); ++lane)
+      y[places[lane]] = log_of_series(orders[lane], values[lane], sums[lane]);
+  }
+}
+
+static void sum_expansions(double* y, const double* v, const double* x, const int* places, int count) {
+  for (; count > 0; count -= kLanes, places += kLanes) {
+    const Doubles orders = gather(v, places, count), values = gather(x, places, count);
+    Doubles r = orders * orders + values * values;
+    for (int lane = 0; lane < kLanes; ++lane) r[lane] = sqrt(r[lane]);
+    const Doubles factors = expansion(orders, r);
+    for (int lane = 0; lane < std::min(kLanes, count); ++lane)
+      y[places[lane]] = log_of_expansion(orders[lane], values[lane], r[lane], factors[lane]);
+  }
+}
+
 extern "C" void log_bessel(double* y, const double* v, const double* x, int n) {
-#pragma omp parallel for schedule(dynamic, PER_TURN)
-  for (int i = 0; i < n; ++i) y[i] = is_near_origin(v[i], x[i]) ? by_series(v[i], x[i]) : by_expansion(v[i], x[i]);
+#pragma omp parallel for schedule(dynamic)
+  for (int first = 0; first < n; first += TILE) {
+    const int count = std::min(TILE, n - first);
+    // Those near the origin fill it from its front, and the others from its back.
+    int places[TILE], near = 0;
+    for (int i = 0; i < count; ++i) {
+      places[near] = places[count - 1 - (i - near)] = first + i;
+      near += is_near_origin(v[first + i], x[first + i]);
+    }
+    sum_series(y, v, x, places, near);
+    sum_expansions(y, v, x, places + near, count - near);
+  }
 }
