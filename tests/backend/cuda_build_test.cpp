@@ -74,21 +74,25 @@ std::vector<KernelRef> generated_for_hopper(const Task& task, const fs::path& ca
                         cache);
 }
 
+/// Unless the slow tests are wanted, only those with host code: `CudaRelease` builds the others.
+std::vector<KernelRef> cuda_kernels(const Task& task, const fs::path& cache) {
+  std::vector<KernelRef> kernels = own_kernels(task);
+  if (kernels.empty()) kernels = generated_for_hopper(task, cache);
+  // nvcc takes seconds for each.
+  if (wants_slow_tests() && toolkit_program("nvcc")) append(kernels, baseline_kernels(task));
+  std::erase_if(kernels, [](const KernelRef& kernel) { return kernel->language != Language::cuda; });
+  EXPECT_GE(kernels.size(), 2) << task.name;
+  if (!wants_slow_tests()) std::erase_if(kernels, [](const KernelRef& kernel) { return !kernel->runs_host_code(); });
+  return kernels;
+}
+
 TEST_F(CudaBuild, EveryShippedKernelAndReferenceBuilds) {
   std::vector<std::pair<TaskRef, KernelRef>> builds;
   for (const std::string& name : shipped_task_names()) {
     const std::vector<TaskRef> tasks = in_every_type(find_task_file(name, workspace_.path("cache")));
     for (const TaskRef& task : tasks) {
       if (task != tasks.front() && !wants_slow_tests()) break;
-      std::vector<KernelRef> kernels = own_kernels(*task);
-      if (kernels.empty()) kernels = generated_for_hopper(*task, workspace_.path("cache"));
-      // nvcc takes seconds for each.
-      if (wants_slow_tests() && toolkit_program("nvcc")) append(kernels, baseline_kernels(*task));
-      std::erase_if(kernels, [](const KernelRef& kernel) { return kernel->language != Language::cuda; });
-      EXPECT_GE(kernels.size(), 2) << name;
-      // `CudaRelease` builds the others.
-      if (!wants_slow_tests())
-        std::erase_if(kernels, [](const KernelRef& kernel) { return !kernel->runs_host_code(); });
+      std::vector<KernelRef> kernels = cuda_kernels(*task, workspace_.path("cache"));
       for (const Type real : {Type::f64, Type::f32}) {
         if (task == tasks.front() && task->portable_reference)
           kernels.push_back(lower(*task, *task->portable_reference, Language::cuda, real, false));
