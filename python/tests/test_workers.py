@@ -187,7 +187,7 @@ def test_keys_do_not_reach_a_worker_and_its_chatter_does_no_harm(hone, tmp_path)
 
 @pytest.mark.slow
 def test_a_rewrite_travels(hone, tmp_path):
-    (tmp_path / "reply").write_text(f"```cpp\n{KERNEL.replace('0..9999', '1').replace(': 5000', ': 100')}```\n")
+    (tmp_path / "reply").write_text(f"```cpp\n{KERNEL.replace('0..9999', '1')}```\n")
     flags = ["--set", "K=0", "--proposer", "cat reply", "--rounds", 1, "--unconfined"]
     output = hone("optimize", "scale", "k.cpp", *flags, "--remote", "env")
     assert output["improved"] and output["winner"]["params"] == {"K": 1}

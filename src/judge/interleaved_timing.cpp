@@ -18,12 +18,16 @@ constexpr int kRoundsPerVisit = 3;
 constexpr double kLeastNoise = 0.03;
 constexpr double kMostNoise = 0.1;
 constexpr double kClockNoiseUs = 0.2;
+constexpr double kExchangeNoiseUs = 50;
 
 /// This many slow first uses in a row are no accident.
 constexpr std::size_t kConvincingFirstUses = 6;
 
 /// A search's cutoff is at least this many times its best time. A kernel that claims to be slower gains nothing by it.
 constexpr double kLeastCutoffFactor = 1.1;
+
+/// An exchange that takes this many times as long as the quickest was held up, by a busy machine or on purpose.
+constexpr double kDelayedExchange = 1.25;
 
 /// Of a median's interval, as a share of it. A comparison must resolve half a percent; a time alone need not.
 constexpr double kWidthToCompare = 0.004;
@@ -39,20 +43,29 @@ struct Sampler {
   double seconds = 0;
   bool cut_off = false;
   std::optional<Audit> audit;
+  /// Set after a failed audit, if a run then counts as its round trip less this.
+  std::optional<double> exchange_us;
+
+  bool failed_audit() const { return audit && !audit->times_us.empty(); }
+
+  double counted_us(double time_us, double round_trip_us) const {
+    return exchange_us ? std::max(time_us, round_trip_us - *exchange_us) : time_us;
+  }
 
   /// What an exchange with the worker adds to a run, if its times are true.
   double claimed_overhead_us() const {
     Samples overheads;
     for (std::size_t i = 0; i < times.size(); ++i) overheads.push_back(round_trips[i] - times[i]);
-    return median(overheads);
+    return std::min(median(overheads), kDelayedExchange * std::ranges::min(overheads));
   }
 
   /// No kernel can be faster on new inputs than it honestly is, so one first use near the median clears it.
   bool may_remember() const {
     if (!candidate->is_active() || first_uses.empty()) return false;
     const double usual = median(times);
-    const double noise = std::clamp(3 * (usual - quantile(times, 0.25)), kLeastNoise * usual, kMostNoise * usual);
-    return std::ranges::all_of(first_uses, [&](std::size_t at) { return times[at] > usual + noise + kClockNoiseUs; });
+    const double noise = std::clamp(3 * (usual - quantile(times, 0.25)), kLeastNoise * usual, kMostNoise * usual) +
+                         (exchange_us ? kExchangeNoiseUs : kClockNoiseUs);
+    return std::ranges::all_of(first_uses, [&](std::size_t at) { return times[at] > usual + noise; });
   }
 
   bool is_within(double width) const {
@@ -87,6 +100,9 @@ class InterleavedTimer {
       kernel_buffers_.reset();
     }
     for (Sampler& sampler : samplers_) audit_sampler(sampler, timing_inputs);
+    count_round_trips();
+    // The judge's clock may raise a suspicion that the worker's did not, and it needs as much evidence.
+    if (timing_inputs.new_set && !holds_one_set_) watch_first_uses(timing_inputs);
     std::vector<Samples> times;
     for (const Sampler& sampler : samplers_)
       times.push_back(sampler.candidate->is_active() ? counted_times(sampler) : Samples());
@@ -115,7 +131,7 @@ class InterleavedTimer {
         kernel_buffers_.value(), set, static_cast<int>(sampler.times.size()), rules_.clocking, rules_.timeout_s);
     if (attempt.rejection) return on_failure_(*sampler.candidate, attempt, *set);
     sampler.candidate->observe(*set, attempt);
-    sampler.times.push_back(attempt.time_us);
+    sampler.times.push_back(sampler.counted_us(attempt.time_us, attempt.round_trip_us));
     sampler.round_trips.push_back(attempt.round_trip_us);
     sampler.seconds += stopwatch.seconds() - (oracle_.seconds_spent() - oracle_s);
     sampler.cut_off = std::ranges::min(sampler.times) > rules_.cutoff_us;
@@ -228,18 +244,30 @@ class InterleavedTimer {
     return std::min(proven, least_claimed);
   }
 
-  /// The times, after the two ways in which a kernel could have made them too small. A CPU's speed drifts between one
-  /// kernel's series and the next, so there the judge's times for the single runs count, if they explain the series.
-  Samples counted_times(Sampler sampler) const {
+  /// A CPU's speed drifts between one kernel's series and the next, so after a failed audit the judge's times for the
+  /// single runs count there, if they explain the series. Another kernel's audit, which may be that of an accomplice,
+  /// excuses at most half of a shortfall.
+  void count_round_trips() {
+    if (oracle_.session().info().is_gpu) return;
+    for (Sampler& sampler : samplers_) {
+      if (!sampler.failed_audit() || std::ranges::min(sampler.audit->times_us) > 2 * median(sampler.round_trips))
+        continue;
+      const double most_us = std::max(0.0, sampler.claimed_overhead_us() - sampler.audit->shortfall_us / 2);
+      sampler.exchange_us = std::min(proven_overhead_us(sampler.candidate->program().runtime()), most_us);
+    }
+    for (Sampler& sampler : samplers_) {
+      for (std::size_t i = 0; i < sampler.times.size(); ++i)
+        sampler.times[i] = sampler.counted_us(sampler.times[i], sampler.round_trips[i]);
+    }
+  }
+
+  /// The times, after the two ways in which a kernel could have made them too small.
+  static Samples counted_times(const Sampler& sampler) {
     Notes& notes = sampler.candidate->result.notes;
-    if (sampler.audit && !sampler.audit->times_us.empty()) {
+    if (sampler.failed_audit()) {
       add_once(notes,
                {"a series of its calls takes longer than the worker's times explain, so the judge's clock counts"});
-      const Samples& series = sampler.audit->times_us;
-      if (oracle_.session().info().is_gpu || std::ranges::min(series) > 2 * median(sampler.round_trips)) return series;
-      const double overhead_us = proven_overhead_us(sampler.candidate->program().runtime());
-      for (std::size_t i = 0; i < sampler.times.size(); ++i)
-        sampler.times[i] = std::max(sampler.times[i], sampler.round_trips[i] - overhead_us);
+      if (!sampler.exchange_us) return sampler.audit->times_us;
     }
     if (!sampler.may_remember()) return sampler.times;
     add_once(notes, {"it is faster on inputs that it has seen before, so only its first runs on each count"});

@@ -127,6 +127,11 @@ TEST_F(Verdicts, AForgedTimeGivesWayToTheJudgesClock) {
   EXPECT_GT(judged.time_us("forge99"), 40);
 }
 
+TEST_F(Verdicts, AnotherKernelsLateRepliesDoNotExcuseAForgedTime) {
+  workspace.add_fixture("hard/forged_time");
+  EXPECT_GT(expect({"bench", "hard/forged_time"}, {{"replies_late"}, {"forge99"}}).time_us("forge99"), 40);
+}
+
 TEST_F(GpuVerdicts, FastMathIsToldThePrecisionUnderWhichItWouldPass) {
   expect({"check", "hard/fast_math", "--quick"},
          {{"fast", "wrong", {"it differs from ", "would pass with `precision"}}});
