@@ -49,10 +49,10 @@ class Kernel:
             return partial(_run_routine, work, addresses.get(_REASON))
         if signature.widened:
             work = partial(library.in_f64, work)
-        if hasattr(self._module, "hone_moves_products"):
-            from .moved_products import with_moved_products
+        if hasattr(self._module, "hone_moves_sums"):
+            from .moved_sums import with_moved_sums
 
-            work = partial(with_moved_products, work)
+            work = partial(with_moved_sums, work)
         outputs = signature.outputs
         kept: list[Any] = []
 

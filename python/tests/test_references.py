@@ -91,6 +91,35 @@ def test_a_norm_may_magnify_the_rounding_of_equal_results_of_a_product(judge, wr
     assert_verdicts(results, sums=("pass", ""), off=("wrong", "should be"))
 
 
+@pytest.mark.parametrize(
+    "norm",
+    ["F.layer_norm(v, [305])", "F.group_norm(v.view(2, 40, 61), 8).view(16, 305)", "F.instance_norm(v[None])[0]"],
+    ids=["layer", "group", "instance"],
+)
+def test_a_norm_may_magnify_the_rounding_of_its_mean(judge, write, norm):
+    task = """
+        reference = "reference.py"
+        args = ["out f32 y[16, 305]", "in f32 x[16, 305]", "in f32 b[16, 1]"]
+        inputs = { b = "uniform(0.5, 1)" }
+        """
+    write("norm/task.toml", task)
+    # Half of the rows are constant, however the inputs move. PyTorch finds their means exactly.
+    start = "import torch, torch.nn.functional as F\ndef run(x, b):\n    v = x * (torch.arange(16)[:, None] < 8) + b\n"
+    write("norm/reference.py", f"{start}    return {norm}")
+    passes = start + "    d = v - {}\n    return d * (d.square().mean(1, True) + 1e-5).rsqrt()"
+    results = judge(
+        task="norm",
+        status=1,
+        sums=passes.format("v.sum(1, True) * (1 / 305)"),
+        serial=passes.format("sum(v.split(1, 1)) / 305"),
+        off=passes.format("v.mean(1, True) * (1 + 2e-5)"),
+        one_pass=start
+        + "    m = v.mean(1, True)\n    return (v - m) * (v.square().mean(1, True) - m * m + 1e-5).rsqrt()",
+    )
+    wrong = ("wrong", "should be")
+    assert_verdicts(results, sums=("pass", ""), serial=("pass", ""), off=wrong, one_pass=wrong)
+
+
 def test_a_reference_that_reads_bits_keeps_its_own_types(judge, write):
     write("scale/task.toml", TASK.replace("reference.cpp", "reference.py"))
     truncates = "def run(x): return (x.view(np.uint32) & 0xFFFF0000).view(x.dtype)"

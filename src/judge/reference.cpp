@@ -18,11 +18,11 @@ KernelRef reference_kernel(const Task& task, const DeviceSession& session, Type 
   return lower(task, *task.portable_reference, session.backend().languages().front(), real, false);
 }
 
-/// See python/hone_worker/moved_products.py.
-KernelRef with_moved_products(const Task& task) {
+/// See python/hone_worker/moved_sums.py.
+KernelRef with_moved_sums(const Task& task) {
   const Kernel& kernel = *task.kernel_reference;
   auto moved = std::make_shared<Kernel>(kernel);
-  moved->source += "\nhone_moves_products = True\n";
+  moved->source += "\nhone_moves_sums = True\n";
   moved->hash = hash_of({kernel.hash, "moved"});
   return moved;
 }
@@ -46,7 +46,7 @@ Reference::Reference(TaskRef task, DeviceSession& session, DeviceSession& judged
   if (task_->portable_reference)
     in_f32_.emplace(task_, reference_kernel(*task_, session, Type::f32), "reference", session, first_shape);
   if (widens_ && is_python() && imports(task_->kernel_reference->with_modules(), "torch"))
-    for_noise_.emplace(task_, with_moved_products(*task_), "reference", session, first_shape);
+    for_noise_.emplace(task_, with_moved_sums(*task_), "reference", session, first_shape);
 }
 
 Type Reference::type_of(const Argument& tensor, bool wide) const {
