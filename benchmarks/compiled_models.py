@@ -76,7 +76,7 @@ def inputs_of(model: nn.Module, options: argparse.Namespace) -> Tensor:
     return torch.randint(config.vocab_size, (tokens // length if options.batch > 1 else 1, length), device=model.device)
 
 
-def compilers(options: argparse.Namespace) -> dict[str, Callable[[nn.Module], Any]]:
+def compilers(options: argparse.Namespace) -> dict[str, Callable[[Callable[..., Any]], Any]]:
     mode = "reduce-overhead" if options.job == "decode" else None
     return {
         "eager": lambda model: model,
@@ -119,31 +119,30 @@ def decoding_sides(model: nn.Module, options: argparse.Namespace) -> tuple[list[
 
 
 def training_sides(model: nn.Module, options: argparse.Namespace) -> list[Side]:
-    """A step has the loss, the gradients and AdamW. Each side trains a copy."""
+    """A step has the loss, the gradients and AdamW. Each side trains a copy, and returns no logits."""
     tokens = inputs_of(model, options)
 
-    def side(name: str, prepare: Callable[[nn.Module], Any]) -> Side:
-        own = copy.deepcopy(model)
-        rival, optimizer = prepare(own), torch.optim.AdamW(own.parameters(), 1e-4, fused=True)
+    def side(name: str, own: nn.Module, compile_: Callable[[Callable[..., Any]], Any]) -> Side:
+        loss_of = compile_(lambda tokens: own(tokens, labels=tokens, use_cache=False).loss)
+        optimizer = torch.optim.AdamW(own.parameters(), 1e-4, fused=True)
 
         def step() -> Tensor:
-            loss: Tensor = rival(tokens, labels=tokens, use_cache=False).loss
+            loss: Tensor = loss_of(tokens)
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()
             return loss.detach()
 
-        return Side(name, rival, step)
+        return Side(name, loss_of, step)
 
-    def with_liger(own: nn.Module) -> nn.Module:
+    sides = [side(name, copy.deepcopy(model), compile_) for name, compile_ in compilers(options).items()]
+    if options.liger:
         from liger_kernel.transformers import _apply_liger_kernel_to_instance
 
         # Its rotary embedding would replace the other sides' too.
-        _apply_liger_kernel_to_instance(own, rope=False)
-        return own
-
-    ways = compilers(options) | ({"Liger": with_liger} if options.liger else {})
-    return [side(name, prepare) for name, prepare in ways.items()]
+        _apply_liger_kernel_to_instance(own := copy.deepcopy(model), rope=False)
+        sides.append(side("Liger", own, lambda function: function))
+    return sides
 
 
 def losses_and_memory(side: Side, device: torch.device) -> str:
