@@ -53,22 +53,20 @@ __global__ void __launch_bounds__(384, 1) __cluster_dims__(CLUSTER)
       const int top = tile.row * BM + 64 * consumer;
       const Positions own(positions, m, k, top);
       Floats<64, BN> sums;
-      unsigned next[] = {own.at(0), own.at(BK)};
+      unsigned now[] = {own.at(0), own.at(BK)};
       for (int depth = 0; depth < k; depth += 2 * BK) {
         auto& kept = a_stages.acquire().band<64>(consumer);
-        const int ahead = min(depth + 2 * BK, k - 2 * BK);
-        const unsigned now[] = {next[0], next[1]};
-        next[0] = own.at(ahead), next[1] = own.at(ahead + BK);
-        // One MMA stays in flight, so the stages to give back are those before.
         start_sparse_product<0>(sums, kept, now[0], transposed(b_stages.acquire()), depth > 0);
-        wait_for_products<1>();
-        if (depth > 0) a_stages.release(), b_stages.release();
         start_sparse_product<1>(sums, kept, now[1], transposed(b_stages.acquire()), true);
+        const int ahead = min(depth + 2 * BK, k - 2 * BK);
+        const unsigned next[] = {own.at(ahead), own.at(ahead + BK)};
         wait_for_products<1>();
         b_stages.release();
+        // An MMA reads its positions as it runs, so none may last into the next step. The other consumer fills the gap.
+        wait_for_products(sums);
+        a_stages.release(), b_stages.release();
+        now[0] = next[0], now[1] = next[1];
       }
-      wait_for_products(sums);
-      a_stages.release(), b_stages.release();
       shared.outbox.send(c, to_bf16(sums), {top, tile.col * BN});
     }
     wait_for_stores();

@@ -42,6 +42,7 @@ __device__ __forceinline__ void sparse_wgmma(float (&sums)[128], unsigned a, uns
 }  // namespace detail
 
 /// Like `start_product`, over 64 columns of the sparse operand. Their kept values are half kHalf of the tile `kept`.
+/// Until `wait_for_products`, nothing may change the variable that `positions` came from.
 template <int kHalf>
 __device__ __forceinline__ void start_sparse_product(Floats<64, 256>& sums, Shared<64, 64>& kept, unsigned positions,
                                                      Transposed<Shared<256, 64>> b, bool adds) {
