@@ -89,20 +89,26 @@ __device__ __forceinline__ Value block_reduce(Value value, Operation operation =
   return value;
 }
 
-/// The sum of the values of all earlier threads, under the rules of `block_reduce`.
-__device__ __forceinline__ int block_prefix_sum(int value) {
-  __shared__ int of_warp[32];
-  const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+/// The sum of the values of all earlier lanes.
+__device__ __forceinline__ int warp_prefix_sum(int value) {
+  const int lane = threadIdx.x % 32;
   int through = value;
 #pragma unroll
   for (int distance = 1; distance < 32; distance *= 2) {
     const int earlier = __shfl_up_sync(~0u, through, distance);
     if (lane >= distance) through += earlier;
   }
+  return through - value;
+}
+
+/// The same over all earlier threads, under the rules of `block_reduce`.
+__device__ __forceinline__ int block_prefix_sum(int value) {
+  __shared__ int of_warp[32];
+  const int warp = threadIdx.x / 32, lane = threadIdx.x % 32, in_warp = warp_prefix_sum(value);
   __syncthreads();  // An earlier call may still be reading.
-  if (lane == 31) of_warp[warp] = through;
+  if (lane == 31) of_warp[warp] = in_warp + value;
   __syncthreads();
-  return warp_reduce(lane < warp ? of_warp[lane] : 0) + through - value;
+  return warp_reduce(lane < warp ? of_warp[lane] : 0) + in_warp;
 }
 
 }  // namespace hone

@@ -2,16 +2,17 @@
 // `Real` is a double, or a vector of them.
 #include <hone/portable.hpp>
 
-// At this distance from the origin, the first term that the expansion leaves out is below 2e-15.
-constexpr double kNear = 30;
+// At this distance from the origin, the first term that the expansion leaves out is below 2e-15. Ten times as
+// far out, six terms are enough.
+constexpr double kNear = 30, kFar = 300;
 constexpr int kTerms = 13;
 
 HONE_PORTABLE bool is_near_origin(double v, double x) { return v * v + x * x < kNear * kNear; }
 
-HONE_PORTABLE bool any(bool condition) { return condition; }
+HONE_PORTABLE bool in_any_lane(bool condition) { return condition; }
 
 template <class Conditions>
-HONE_PORTABLE bool any(Conditions conditions) {
+HONE_PORTABLE bool in_any_lane(Conditions conditions) {
   long found = 0;
   for (unsigned lane = 0; lane < sizeof conditions / sizeof found; ++lane) found |= conditions[lane];
   return found != 0;
@@ -21,14 +22,15 @@ HONE_PORTABLE bool any(Conditions conditions) {
 template <class Real>
 HONE_PORTABLE Real series(Real v, Real x) {
   Real later_terms = {}, power = later_terms + 1, denominator = power;
-  double k = 0;
+  Real factor = {}, rise = v - 1;  // The factor of term k is k (k + v).
   do {
-    k += 1;
-    const Real factor = k * (k + v);
-    power *= x * x / 4;
-    denominator *= factor;
-    later_terms = later_terms * factor + power;
-  } while (any(power > 1e-17 * later_terms));
+    for (int unchecked = 0; unchecked < 3; ++unchecked) {
+      factor += rise += 2;
+      power *= x * x / 4;
+      denominator *= factor;
+      later_terms = later_terms * factor + power;
+    }
+  } while (in_any_lane(power > 1e-17 * later_terms));
   return later_terms / denominator;
 }
 
@@ -71,10 +73,10 @@ HONE_PORTABLE Real polynomial(Real t_squared) {
   return Real{} + kCoefficient;
 }
 
-// And in 1 / r over the polynomials from kK on. Ten times as far out, six of them are enough.
+// And in 1 / r over the polynomials from kK on.
 template <int kK = 0, class Real>
 HONE_PORTABLE Real correction(Real t_squared, Real inverse) {
-  if (kK == 6 && !any(inverse > 0.1 / kNear)) return Real{};
+  if (kK == 6 && !in_any_lane(inverse > 1 / kFar)) return Real{};
   if constexpr (kK + 1 < kTerms) return polynomial<kK>(t_squared) + inverse * correction<kK + 1>(t_squared, inverse);
   return polynomial<kK>(t_squared);
 }
