@@ -19,14 +19,6 @@ using Weights = Shared<WIDTH, WIDTH>;
 // A warp's tiles of 16 rows, which share each read of the weights.
 constexpr int kTiles = HELD / WIDTH;
 
-__device__ Rows read(Matrix<const bf16> x, int top) {
-  Rows rows;
-#pragma unroll
-  for (int i = 0; i < rows.kCount; i += 2)
-    rows.words[i / 2] = *reinterpret_cast<const unsigned*>(x.at(min(top + rows.row(i), x.rows - 1), rows.col(i)));
-  return rows;
-}
-
 // Each result is raised to the floor, which is 0 for a ReLU.
 __device__ void apply_layer(Rows (&tiles)[kTiles], const Weights& weights, const bf16* biases, float floor) {
   Rows results[kTiles];
@@ -62,7 +54,7 @@ __global__ void __launch_bounds__(32 * WARPS, WIDTH == 64 ? 2048 / (WARPS * HELD
   for (int top = (blockIdx.x * WARPS + threadIdx.x / 32) * kRows; top < rows; top += gridDim.x * WARPS * kRows) {
     Rows tiles[kTiles];
 #pragma unroll
-    for (int t = 0; t < kTiles; ++t) tiles[t] = read({x, rows, WIDTH}, top + 16 * t);
+    for (int t = 0; t < kTiles; ++t) load(tiles[t], Matrix<const bf16>{x, rows, WIDTH}, top + 16 * t, 0);
     for (int layer = 0; layer < layers; ++layer)
       apply_layer(tiles, held[layer], biases + layer * WIDTH, layer < layers - 1 ? 0 : -INFINITY);
 #pragma unroll

@@ -20,6 +20,7 @@ const std::vector<TileKernel> kTileKernels = {
     {"tiles/copy", "engine.cu", "layers=3,rows=1000,cols=904"},
     {"tiles/copy", "swizzle.cu", "layers=3,rows=1000,cols=904"},
     {"tiles/copy", "warp.cu", "layers=3,rows=1000,cols=904"},
+    {"tiles/copy", "registers.cu", "layers=3,rows=1000,cols=904"},
     {"tiles/copy", "pipeline.cu", "layers=3,rows=1000,cols=904", 7},
     {"tiles/copy", "adding.cu", "layers=3,rows=1000,cols=904"},
     {"tiles/copy", "bulk.cu", "layers=3,rows=1000,cols=904"},
@@ -34,6 +35,8 @@ const std::vector<TileKernel> kTileKernels = {
     {"attention", "hopper.cu", "batch=2,heads=13,seq=1100,dim=64,causal=0", 14},
     {"gemm_fp8", "hopper.cu", "m=1100,n=1304,k=912", 6},
     {"gemm_int4", "hopper.cu", "m=27,n=1003,k=3712", 6},
+    {"gemm_2_4", "hopper.cu", "m=1100,n=1304,k=1024", 12},
+    {"dora", "hopper.cu", "tokens=37,outputs=1304,inputs=1096,rank=200", 6},
     {"attention_backward", "hopper.cu", "batch=1,kv_heads=2,queries=2,seq=700"}};
 
 class Tiles : public testing::Test, public Workspace {

@@ -75,6 +75,15 @@ __device__ __forceinline__ Bf16s<kRows, kCols> to_bf16(const Floats<kRows, kCols
   return rounded;
 }
 
+template <int kRows, int kCols>
+__device__ __forceinline__ Floats<kRows, kCols> to_floats(const Bf16s<kRows, kCols>& tile) {
+  Floats<kRows, kCols> wide;
+#pragma unroll
+  for (int i = 0; i < tile.kCount; ++i)
+    wide.values[i] = __uint_as_float(i % 2 == 0 ? tile.words[i / 2] << 16 : tile.words[i / 2] & 0xffff0000);
+  return wide;
+}
+
 /// Reads the part of `from` whose corner is at (row, col), both multiples of 8.
 template <int kRows, int kCols, int kFromRows, int kFromCols>
 __device__ __forceinline__ void load(Bf16s<kRows, kCols>& to, const Shared<kFromRows, kFromCols>& from, int row = 0,

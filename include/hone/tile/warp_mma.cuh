@@ -49,6 +49,16 @@ __device__ __forceinline__ void store(Matrix<Element> to, const Bf16s<kRows, kCo
   }
 }
 
+/// Reads it likewise, with zeros beyond the matrix.
+template <int kRows, int kCols, class Element>
+__device__ __forceinline__ void load(Bf16s<kRows, kCols>& to, Matrix<Element> from, int row, int col) {
+#pragma unroll
+  for (int i = 0; i < to.kCount; i += 2) {
+    const int r = row + to.row(i), c = col + to.col(i);
+    to.words[i / 2] = from.has(r, c) ? *reinterpret_cast<const unsigned*>(from.at(r, c)) : 0;
+  }
+}
+
 /// An MMA by one warp, which adds a b to the accumulator `sums`.
 template <int kDepth, int kOtherDepth>
 __device__ __forceinline__ void add_product(Floats<16, 16>& sums, const Bf16s<16, kDepth>& a,
