@@ -45,7 +45,9 @@ class Generation {
   /// Returns null if the recipe does not apply.
   const KernelFile* write(std::vector<Assignment> lines) {
     lines = rewritten(std::move(lines));
-    if (recipe_.repeats_statistics && !repeat_statistics(lines, file_.precision())) return nullptr;
+    if (recipe_.has_bands && !cut_into_bands(lines)) return nullptr;
+    if (recipe_.repeats_statistics && !repeat_statistics(lines, file_.precision()) && !recipe_.has_bands)
+      return nullptr;
     std::vector<ReducedProduct> reduced_products;
     if (recipe_.reduces_products) {
       if (packs_products()) reduced_products = reduce_in_epilogues(lines, file_.sizes());

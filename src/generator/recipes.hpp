@@ -33,6 +33,8 @@ struct Recipe {
   bool reduces_products = false;
   /// Each row of a matrix finds the statistics of the vector that it multiplies.
   bool repeats_statistics = false;
+  /// A team takes several rows of the matrices that multiply a vector.
+  bool has_bands = false;
   bool looks_back = false;
   bool scatters = true;
   /// It is only for formulas with a softmax between two products.

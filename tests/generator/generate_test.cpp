@@ -62,6 +62,20 @@ TEST_F(Generating, AMatrixTimesANormalisedVectorIsOneLaunchOfOnePass) {
   EXPECT_EQ(source.find(".for_each("), source.rfind(".for_each(")) << source;
 }
 
+TEST_F(Generating, MatricesOfDifferentHeightsShareALaunchAndAreRightOnAGpu) {
+  const TaskRef task = task_with(R"("out f32 q[48]", "out f32 k[16]", "in f32 wq[48, cols]", "in f32 wk[16, cols]")",
+                                 "n[c < cols] = w[c] * rsqrt(mean(i: square(w[i])) + 1e-6)\n"
+                                 "q[r] = sum(c: wq[r, c] * n[c])\nk[r] = sum(c: wk[r, c] * n[c])",
+                                 "rows = 1\ncols = 4096");
+  const std::string source = cuda_kernel(task, "bands.cu");
+  EXPECT_EQ(launches_in(cuda_kernel(task, "matvec.cu")), 2);
+  EXPECT_EQ(launches_in(source), 1) << source;
+  if (!gpu_absence().empty()) return;
+  write("bands.cu", source);
+  const Ran ran = hone({"check", "t", "bands.cu", "--quick"});
+  EXPECT_EQ(ran.status, 0) << ran;
+}
+
 TEST_F(Generating, AKernelForShortRowsHasEnoughLanesForTheSumOfTheLongest) {
   const auto kernel_for = [&](const std::string& reducer) {
     const TaskRef task =
