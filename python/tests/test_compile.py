@@ -10,6 +10,7 @@ import torch
 from models import Experts
 from torch import nn
 from torch._inductor.select_algorithm import extern_kernels
+from torch._inductor.utils import run_and_get_code
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
@@ -267,6 +268,22 @@ def test_a_replay_as_a_cuda_graph_does_not_show(monkeypatch):
     whole, part, _ = results[0][-1]
     assert part.data_ptr() == whole[1:].data_ptr()
     assert replay.call_count == 10 and "now replayed" in str(hone.report(compiled))
+
+
+@needs_gpu
+@torch.no_grad()
+def test_a_step_of_decoding_writes_its_caches_in_one_launch():
+    def step(x, w, keys, values, place):
+        keys.index_copy_(0, place, (x @ w[0]).sin())
+        values.index_copy_(0, place, (x @ w[1]).cos()[:, :24])
+
+    x, w = torch.randn(1, 32, device="cuda"), torch.randn(2, 32, 32, device="cuda")
+    place = torch.tensor([3], device="cuda")
+    ours, theirs = ([torch.zeros(8, width, device="cuda") for width in (32, 24)] for _ in range(2))
+    _, [code] = run_and_get_code(hone.compile(step, quiet=True), x, w, *ours, place)
+    step(x, w, *theirs, place)
+    assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
+    assert code.count(".run(") == 1
 
 
 class FakeReplay:

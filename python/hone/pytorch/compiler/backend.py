@@ -14,7 +14,7 @@ from torch._inductor.graph import GraphLowering
 
 from .loss import fuse_losses
 from .masks import simplify_masks
-from .products import product_regions_of
+from .products import is_decoding_step, product_regions_of
 from .regions import regions_of
 from .report import CallTime, Report
 from .shipped_regions import shipped_regions_of
@@ -23,6 +23,8 @@ from .tuner import Tuner
 
 DEFAULT_BUDGET_S = 180.0
 _SHORTEST_TOLD_US = 500
+_FOR_DECODING = {"combo_kernels": True}
+"""Its element-wise kernels are so small that those which are independent had better share a launch."""
 
 
 class Backend:
@@ -54,8 +56,10 @@ class Backend:
             obstacle = obstacle if replays else "`cuda_graphs` is off"
             can_replay = uses_inductors_graphs or (not obstacle and has_small_outputs(module.graph))
             tuner = Tuner(budget, self._spent_s, quiet, is_backward, can_replay)
+            decodes = is_inference and is_decoding_step(module.graph)
             self._put_kernels_in(module, tuner, is_inference)
-            compiled: Any = compile_fx_inner(module, examples, **flags)
+            with torch._inductor.config.patch(_FOR_DECODING | settings if decodes else {}):
+                compiled: Any = compile_fx_inner(module, examples, **flags)
             if getattr(compiled, "current_callable", None) and not uses_inductors_graphs:
                 compiled.current_callable = TimedGraph(
                     compiled.current_callable,

@@ -47,6 +47,14 @@ def _memory_of(tensor: Tensor) -> tuple[int, torch.dtype]:
     return tensor.untyped_storage().data_ptr(), tensor.dtype
 
 
+def _copy(targets: list[Tensor], sources: list[Tensor]) -> None:
+    """PyTorch's copy of a list gives each block 65,536 elements, so a single tensor is faster by itself."""
+    if len(targets) == 1:
+        targets[0].copy_(sources[0])
+    elif targets:
+        torch._foreach_copy_(targets, sources)
+
+
 class Replay:
     def __init__(self, run: Run, inputs: Sequence[Any], copied: Sequence[int], pool: Any) -> None:
         """Captures it, and runs nothing. The inputs other than those `copied` must keep their addresses."""
@@ -71,12 +79,10 @@ class Replay:
         self._others = [None if isinstance(one, Tensor) else one for one in outputs]
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
-        if self._copied:
-            torch._foreach_copy_(self._inputs, [inputs[place] for place in self._copied])
+        _copy(self._inputs, [inputs[place] for place in self._copied])
         self._graph.replay()
         storages = [torch.empty_like(one) if one.is_cuda else one.clone() for one in self._storages]
-        if on_gpu := [one for one in storages if one.is_cuda]:
-            torch._foreach_copy_(on_gpu, [one for one in self._storages if one.is_cuda])
+        _copy([one for one in storages if one.is_cuda], [one for one in self._storages if one.is_cuda])
         outputs, bases = list(self._others), inputs + storages
         for place, base, view in self._views:
             outputs[place] = _reinterpret_tensor(bases[base], *view)

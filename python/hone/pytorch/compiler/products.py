@@ -21,6 +21,12 @@ def product_regions_of(graph: fx.Graph, has_channels_last: bool) -> list[Region]
     return _ProductCutter(graph, has_channels_last).regions()
 
 
+def is_decoding_step(graph: fx.Graph) -> bool:
+    """Whether it has matrix products on a GPU, and each is of one vector."""
+    results = [node.meta["val"] for node in graph.nodes if name_of(node) in ("mm", "addmm")]
+    return bool(results) and all(result.is_cuda and example_of(result.shape[0]) == 1 for result in results)
+
+
 class _ProductCutter:
     def __init__(self, graph: fx.Graph, has_channels_last: bool) -> None:
         self._cutter = Cutter(graph)
