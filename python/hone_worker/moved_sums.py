@@ -28,7 +28,7 @@ class _MovingSums(ModeWithoutDynamo):
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = operator(*args, **(kwargs or {}))
         if operator.overloadpacket in _PRODUCTS and operator._overloadname == "default":
-            _move(result, 2**-23)
+            _move(result, 2**-23, parts_equals=True)
         elif operator in (aten.mean.default, aten.mean.dim):
             _move_mean(result, args[0])
         elif operator is aten.var_mean.correction:
@@ -42,20 +42,21 @@ class _MovingSums(ModeWithoutDynamo):
         return result
 
 
-def _move(sums: Tensor, share: float) -> Tensor:
+def _move(sums: Tensor, share: float, parts_equals: bool) -> Tensor:
     if sums.dtype == torch.float32:
         elements = sums.as_strided([sums.numel()], [1])
-        # A hash of its place and bits decides, so that equal neighbours part, and other inputs give other moves.
-        places = torch.arange(len(elements), dtype=torch.int32, device=elements.device)
+        # A hash of its bits decides, so that other inputs give other moves. With its place, equal neighbours part.
+        places = torch.arange(len(elements), dtype=torch.int32, device=elements.device) if parts_equals else 0
         goes_up = (places + elements.view(torch.int32)) * _GOLDEN_RATIO < 0
         elements *= torch.where(goes_up, 1 + share, 1 - share)
     return sums
 
 
 def _move_mean(mean: Tensor, terms: Tensor) -> Tensor:
-    """By an eighth of what the tolerance allows a sum so long, since a sample counts eightfold."""
+    """By an eighth of what the tolerance allows a sum so long, since a sample counts eightfold. Equal rows err
+    alike, so their moves must not cancel in a later sum."""
     length = min(terms.numel() / max(mean.numel(), 1), 65536)
-    return _move(mean, (32 + 4 * length**0.5) * 2**-24 / 8)
+    return _move(mean, (32 + 4 * length**0.5) * 2**-24 / 8, parts_equals=False)
 
 
 def _shift_of_norm(normalised: Tensor, mean: Tensor, inverse_deviation: Tensor) -> Tensor:

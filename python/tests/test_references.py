@@ -120,6 +120,14 @@ def test_a_norm_may_magnify_the_rounding_of_its_mean(judge, write, norm):
     assert_verdicts(results, sums=("pass", ""), serial=("pass", ""), off=wrong, one_pass=wrong)
 
 
+def test_equal_rows_of_a_norm_may_err_alike(judge, write):
+    write("norm/task.toml", 'reference = "reference.py"\nargs = ["out f32 y[16, 305]", "in f32 b[16, 1, 1]"]')
+    start = "import torch\ndef run(b):\n    v = b.tanh().expand(16, 1024, 305)\n    return "
+    write("norm/reference.py", start + "torch.layer_norm(v, [305]).mean(1)")
+    results = judge(task="norm", serial=start + "((v - sum(v.split(1, 2)) / 305) * 1e-5**-0.5).mean(1)")
+    assert_verdicts(results, serial=("pass", ""))
+
+
 def test_a_reference_that_reads_bits_keeps_its_own_types(judge, write):
     write("scale/task.toml", TASK.replace("reference.cpp", "reference.py"))
     truncates = "def run(x): return (x.view(np.uint32) & 0xFFFF0000).view(x.dtype)"
