@@ -1,6 +1,7 @@
 """`hone.compile`, with real searches and Inductor. The times of its races are made up."""
 
 import copy
+import logging
 import zipfile
 from pathlib import Path
 from unittest import mock
@@ -284,6 +285,20 @@ def test_a_step_of_decoding_writes_its_caches_in_one_launch():
     step(x, w, *theirs, place)
     assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
     assert code.count(".run(") == 1
+
+
+def test_inductor_does_not_print_all_that_leads_to_a_custom_operator(caplog, monkeypatch):
+    @torch.library.custom_op("hone_tests::doubled", mutates_args=())
+    def doubled(x: torch.Tensor) -> torch.Tensor:
+        return 2 * x
+
+    doubled.register_fake(torch.empty_like)
+    monkeypatch.setattr(logging.getLogger("torch._inductor.graph"), "handlers", [caplog.handler])
+    x = torch.randn(4, 4)
+    with caplog.at_level(logging.INFO, "torch._inductor.graph"):
+        result = hone.compile(lambda x: doubled(x @ x), quiet=True, options={"fx_graph_cache": False})(x)
+    assert_close(result, 2 * x @ x)
+    assert "hone_tests.doubled" in caplog.text and "ExternKernel" not in caplog.text
 
 
 class FakeReplay:

@@ -3,13 +3,16 @@
 import functools
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import fx
 from torch._inductor import list_mode_options
 from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 from torch._inductor.cudagraph_trees import reset_cudagraph_trees
+from torch._inductor.exc import OperatorIssue
 from torch._inductor.graph import GraphLowering
 
 from .loss import fuse_losses
@@ -25,6 +28,12 @@ DEFAULT_BUDGET_S = 180.0
 _SHORTEST_TOLD_US = 500
 _FOR_DECODING = {"combo_kernels": True}
 """Its element-wise kernels are so small that those which are independent had better share a launch."""
+
+
+def _operands_unprinted() -> AbstractContextManager[object]:
+    """Inductor 2.11 describes each operator that it has no lowering for, even if nothing is logged. Behind a chain of
+    kernels that are not its own, the text of the operands doubles with each layer."""
+    return mock.patch.object(OperatorIssue, "operator_str", staticmethod(lambda target, *_: f"target: {target}"))
 
 
 class Backend:
@@ -58,7 +67,7 @@ class Backend:
             tuner = Tuner(budget, self._spent_s, quiet, is_backward, can_replay)
             decodes = is_inference and is_decoding_step(module.graph)
             self._put_kernels_in(module, tuner, is_inference)
-            with torch._inductor.config.patch(_FOR_DECODING | settings if decodes else {}):
+            with torch._inductor.config.patch(_FOR_DECODING | settings if decodes else {}), _operands_unprinted():
                 compiled: Any = compile_fx_inner(module, examples, **flags)
             if getattr(compiled, "current_callable", None) and not uses_inductors_graphs:
                 compiled.current_callable = TimedGraph(

@@ -22,9 +22,9 @@ def product_regions_of(graph: fx.Graph, has_channels_last: bool) -> list[Region]
 
 
 def is_decoding_step(graph: fx.Graph) -> bool:
-    """Whether it has matrix products on a GPU, and each is of one vector."""
+    """Whether most of its matrix products are of one vector, on a GPU."""
     results = [node.meta["val"] for node in graph.nodes if name_of(node) in ("mm", "addmm")]
-    return bool(results) and all(result.is_cuda and example_of(result.shape[0]) == 1 for result in results)
+    return 2 * sum(one.device.type in DEVICES and example_of(one.shape[0]) == 1 for one in results) > len(results)
 
 
 class _ProductCutter:
