@@ -34,21 +34,10 @@ HONE_PORTABLE Real series(Real v, Real x) {
   return later_terms / denominator;
 }
 
-// On a CPU, `lgamma` leaves the sign in a global, which all cores would write.
-HONE_PORTABLE double log_gamma(double z) {
-#ifdef __CUDACC__
-  return lgamma(z);
-#else
-  int sign = 0;
-  return lgamma_r(z, &sign);
-#endif
+template <class Real>
+HONE_PORTABLE Real by_series(Real v, Real x) {
+  return (in_any_lane(v != 0) ? v * log(x / 2) - lgamma(v + 1) : Real{}) + log1p(series(v, x));
 }
-
-HONE_PORTABLE double log_of_series(double v, double x, double later_terms) {
-  return (v == 0 ? 0 : v * log(x / 2) - log_gamma(v + 1)) + log1p(later_terms);
-}
-
-HONE_PORTABLE double by_series(double v, double x) { return log_of_series(v, x, series(v, x)); }
 
 // Debye's polynomial k is the sum over j of of[k][j] t^(k + 2 j). Each follows from the last (DLMF 10.41.9).
 struct Polynomials {
@@ -89,11 +78,8 @@ HONE_PORTABLE Real expansion(Real v, Real r) {
   return sum * sum * inverse * (1 / kTwoPi);
 }
 
-HONE_PORTABLE double log_of_expansion(double v, double x, double r, double squared_factor) {
-  return r + (v == 0 ? 0 : v * log(x / (v + r))) + log(squared_factor) / 2;
-}
-
-HONE_PORTABLE double by_expansion(double v, double x) {
-  const double r = sqrt(v * v + x * x);
-  return log_of_expansion(v, x, r, expansion(v, r));
+template <class Real>
+HONE_PORTABLE Real by_expansion(Real v, Real x) {
+  const Real r = sqrt(v * v + x * x);
+  return r + (in_any_lane(v != 0) ? v * log(x / (v + r)) : Real{}) + log(expansion(v, r)) / 2;
 }

@@ -3,10 +3,8 @@
 // hone: tune TILE = 1024, 256, 4096
 #include <algorithm>
 
+#include "doubles.hpp"
 #include "expansions.hpp"
-
-constexpr int kLanes = 4;
-using Doubles = double __attribute__((vector_size(kLanes * sizeof(double))));
 
 // Lanes past the end repeat the last element.
 static Doubles gather(const double* values, const int* places, int count) {
@@ -15,22 +13,11 @@ static Doubles gather(const double* values, const int* places, int count) {
   return lanes;
 }
 
-static void sum_series(double* y, const double* v, const double* x, const int* places, int count) {
+template <Doubles kMethod(Doubles, Doubles)>
+static void evaluate(double* y, const double* v, const double* x, const int* places, int count) {
   for (; count > 0; count -= kLanes, places += kLanes) {
-    const Doubles orders = gather(v, places, count), values = gather(x, places, count), sums = series(orders, values);
-    for (int lane = 0; lane < std::min(kLanes, count); ++lane)
-      y[places[lane]] = log_of_series(orders[lane], values[lane], sums[lane]);
-  }
-}
-
-static void sum_expansions(double* y, const double* v, const double* x, const int* places, int count) {
-  for (; count > 0; count -= kLanes, places += kLanes) {
-    const Doubles orders = gather(v, places, count), values = gather(x, places, count);
-    Doubles r = orders * orders + values * values;
-    for (int lane = 0; lane < kLanes; ++lane) r[lane] = sqrt(r[lane]);
-    const Doubles factors = expansion(orders, r);
-    for (int lane = 0; lane < std::min(kLanes, count); ++lane)
-      y[places[lane]] = log_of_expansion(orders[lane], values[lane], r[lane], factors[lane]);
+    const Doubles results = kMethod(gather(v, places, count), gather(x, places, count));
+    for (int lane = 0; lane < std::min(kLanes, count); ++lane) y[places[lane]] = results[lane];
   }
 }
 
@@ -44,7 +31,7 @@ extern "C" void log_bessel(double* y, const double* v, const double* x, int n) {
       places[near] = places[count - 1 - (i - near)] = first + i;
       near += is_near_origin(v[first + i], x[first + i]);
     }
-    sum_series(y, v, x, places, near);
-    sum_expansions(y, v, x, places + near, count - near);
+    evaluate<by_series>(y, v, x, places, near);
+    evaluate<by_expansion>(y, v, x, places + near, count - near);
   }
 }
