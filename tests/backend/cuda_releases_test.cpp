@@ -14,16 +14,16 @@
 namespace hone {
 namespace {
 
-/// The shipped ones; and for some tasks, and those with none, the generated ones and the reference.
+/// The shipped ones; and for some tasks, and those with none for the device, the generated ones and the reference.
 std::vector<KernelRef> kernels_to_build(const Task& task, const DeviceInfo& device, const fs::path& cache) {
   std::vector<KernelRef> kernels = own_kernels(task);
+  std::erase_if(kernels, [&](const KernelRef& kernel) {
+    return kernel->language != Language::cuda || kernel->runs_host_code() || !incompatibility(*kernel, device).empty();
+  });
   if (kernels.empty() || contains(words("softmax prefix_sum heat2d transpose sgemm"), task.name)) {
     append(kernels, load_generated(task, generate_for(task, device, {task.targets.front()}), cache));
     kernels.push_back(lower(task, task.portable_reference.value(), Language::cuda, Type::f64, false));
   }
-  std::erase_if(kernels, [&](const KernelRef& kernel) {
-    return kernel->language != Language::cuda || kernel->runs_host_code() || !incompatibility(*kernel, device).empty();
-  });
   return kernels;
 }
 
