@@ -44,9 +44,16 @@ Strings interface_of(const Task& task) {
 class TimeFinder {
  public:
   explicit TimeFinder(Archive& archive) : archive_(archive) {
+    std::map<std::string, DeviceInfo> of_suites;
     for (const StoredRun& run : archive.runs({})) {
-      if (run.task_file.empty()) continue;
-      const RunRecord& record = records_.emplace_back(record_of(run));
+      RunRecord record = record_of(run);
+      if (record.tasks) of_suites.emplace(run.device_fingerprint, record.devices.front());
+      if (!run.task_file.empty()) records_.push_back(std::move(record));
+    }
+    for (RunRecord& record : records_) {
+      // Only the run of a whole suite describes the device of its tasks.
+      if (record.run.command == "suite" && of_suites.contains(record.run.device_fingerprint))
+        record.devices = {of_suites.at(record.run.device_fingerprint)};
       for (const RunRecord::Entry& entry : record.entries) add_device(record, record.device_of(entry.result));
     }
   }

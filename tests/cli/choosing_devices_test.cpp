@@ -52,6 +52,14 @@ TEST_F(PricedRuns, UseMeasuredTimesAndMarkEstimates) {
   EXPECT_THAT(late.out, testing::AllOf(HasSubstr("No mix ends within 150"), HasSubstr("~ is estimated")));
 }
 
+TEST_F(PricedRuns, EstimateFromASuiteToo) {
+  write("solutions/scale.cpp", scripted_kernel("50"));
+  json_of({"suite", "scale", "--kernels", "solutions", "--device", "cpu"});
+  const json output = json_of(pricing({"--work", "scale,n=777"}));
+  ASSERT_EQ(output["devices"].size(), 2) << output;
+  for (const json& device : output["devices"]) EXPECT_TRUE(device["times"][0].is_object()) << output;
+}
+
 TEST_F(PricedRuns, NameWhatIsWrongWithAQuestion) {
   for (const auto& [arguments, cause] : std::vector<std::pair<Strings, std::string>>{
            {pricing({}), "both --price and --work"},
