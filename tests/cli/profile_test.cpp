@@ -149,6 +149,11 @@ TEST_F(StaticProfile, ReadsTheEntryForm) {
   ASSERT_EQ(ran.status, 0) << ran;
   EXPECT_EQ(ran.json()["profile"]["launches"][0]["function"], "invert<256>") << ran;
   EXPECT_EQ(ran.json()["profile"]["bottleneck"], "narrow loads") << ran;
+  workspace_.write("loop.cu", R"(__global__ void invert(char* y, const char* x, int n) {
+  for (int i = 0; i < n; ++i) y[i] = ~x[i];
+}
+extern "C" void run(char* y, const char* x, int n) { invert<<<1, 1>>>(y, x, n); })");
+  EXPECT_THAT(build("loop.cu").out, testing::ContainsRegex("nvdisasm is not installed|STG"));
 }
 
 TEST_F(StaticProfile, RefusesWhatItCannotBuild) {

@@ -22,7 +22,8 @@ Binary build_with_nvcc(const BuildJob& job) {
   Binary binary = build_library(whole, command, "kernel.cu");
   if (job.explain) binary.listing = listing_from(try_read("kernel.ptx").value_or(""));
   for (const fs::path& file : job.explain ? fs::directory_iterator(".") : fs::directory_iterator()) {
-    if (file.extension() == ".cubin" && file.stem().string().starts_with("kernel"))
+    // The device linker leaves one too, which holds no code.
+    if (file.extension() == ".cubin" && file.filename().string().starts_with("kernel."))
       binary.machine_code = disassemble(file);
   }
   return binary;
