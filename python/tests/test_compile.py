@@ -271,6 +271,13 @@ def test_a_replay_as_a_cuda_graph_does_not_show(monkeypatch):
     assert replay.call_count == 10 and "now replayed" in str(hone.report(compiled))
 
 
+@pytest.mark.parametrize(("rows", "convolutions", "decodes"), [(1, 0, True), (4, 0, False), (1, 2, False)])
+def test_one_image_through_a_classifier_is_no_step_of_decoding(monkeypatch, rows, convolutions, decodes):
+    monkeypatch.setattr(products, "DEVICES", ("cpu",))
+    model = nn.Sequential(*(nn.Conv2d(2, 2, 1) for _ in range(convolutions)), nn.Flatten(), nn.Linear(18, 5))
+    assert products.is_decoding_step(make_fx(model)(torch.randn(rows, 2, 3, 3)).graph) == decodes
+
+
 @needs_gpu
 @torch.no_grad()
 def test_a_step_of_decoding_writes_its_caches_in_one_launch():

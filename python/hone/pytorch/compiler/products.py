@@ -22,9 +22,12 @@ def product_regions_of(graph: fx.Graph, has_channels_last: bool) -> list[Region]
 
 
 def is_decoding_step(graph: fx.Graph) -> bool:
-    """Whether most of its matrix products are of one vector, on a GPU."""
-    results = [node.meta["val"] for node in graph.nodes if name_of(node) in ("mm", "addmm")]
-    return 2 * sum(one.device.type in DEVICES and example_of(one.shape[0]) == 1 for one in results) > len(results)
+    """Whether most of its products and convolutions are products of one vector, on a GPU."""
+    results = [node.meta["val"] for node in graph.nodes if name_of(node) in ("mm", "addmm", "convolution")]
+    vectors = [
+        one for one in results if one.device.type in DEVICES and one.dim() == 2 and example_of(one.shape[0]) == 1
+    ]
+    return 2 * len(vectors) > len(results)
 
 
 class _ProductCutter:
