@@ -56,6 +56,9 @@ class Backend {
   /// A sentence for each tool that is not installed: what that rules out, and how to get it.
   virtual Strings missing_tools() const { return {}; }
 
+  /// The name of its library for matrix products, or "" unless a kernel that calls it can be built here.
+  virtual std::string vendor_library() const { return ""; }
+
   /// Those that are installed.
   virtual std::vector<Sanitizer> sanitizers() const = 0;
 

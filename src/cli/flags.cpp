@@ -116,7 +116,7 @@ FlagList safety_flags(Options& options) {
   return {
       time_flag("--timeout", "For one run of a kernel (default: 30s)", options.timeout_s),
       switch_flag("--sanitize", "Run every tool of the sanitizer", options.sanitize),
-      switch_flag("--own-kernels-only", "A Python kernel must not have a library compute for it",
+      switch_flag("--own-kernels-only", "No Python kernel or generated one has a library compute for it",
                   options.own_kernels_only),
       list_flag("--allow-read", "PATH", "Lets compilers and kernels read it; repeatable", options.allow_read),
       switch_flag("--unconfined", "Run model-written kernels even where confinement is lacking", options.unconfined)};

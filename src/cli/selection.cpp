@@ -121,7 +121,7 @@ bool Selection::wants_generated() {
 
 void Selection::add_generated() {
   const DeviceInfo& device = first_device();
-  generated = generate_for(*task, device, request_on(device).targets);
+  generated = generate_rivals(request_on(device), device);
   append(kernels, load_generated(*task, generated, session_.home.cache()));
 }
 

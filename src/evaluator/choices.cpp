@@ -67,7 +67,17 @@ std::vector<GeneratedKernel> generate_for(const Task& task, const DeviceInfo& de
   if (!can_generate_for(backend))
     throw BadInput({"--device"}, "hone generates kernels for cuda and cpu, and not for {}", device.id);
   const Shape& shape = std::ranges::max_element(targets, {}, &Target::weight)->shape;
-  return generate_kernels(task, {backend.languages().front(), device.architecture, device.processors, shape});
+  // Another machine may lack what this one has.
+  const std::string library = device.host.empty() ? backend.vendor_library() : "";
+  return generate_kernels(task, {backend.languages().front(), device.architecture, device.processors, shape, library});
+}
+
+std::vector<GeneratedKernel> generate_rivals(const Request& request, const DeviceInfo& device) {
+  std::vector<GeneratedKernel> kernels = generate_for(*request.task, device, request.targets);
+  const auto calls_library = [](const KernelRef& baseline) { return !baseline->flags.libraries.empty(); };
+  if (request.own_kernels_only || std::ranges::any_of(baselines_for(*request.task, device), calls_library))
+    std::erase_if(kernels, [](const GeneratedKernel& kernel) { return !kernel.vendor_library.empty(); });
+  return kernels;
 }
 
 std::vector<KernelRef> load_generated(const Task& task, const std::vector<GeneratedKernel>& kernels,

@@ -28,6 +28,9 @@ bool can_generate_for(const Backend& backend);
 std::vector<GeneratedKernel> generate_for(const Task& task, const DeviceInfo& device,
                                           const std::vector<Target>& targets);
 
+/// Those of them that a search takes. A vendor's library stays out with `own_kernels_only`, and where it is a baseline.
+std::vector<GeneratedKernel> generate_rivals(const Request& request, const DeviceInfo& device);
+
 /// What the names of generated kernels start with: the folder to which `hone generate` writes by default.
 inline const std::string kGeneratedFolder = "generated/";
 

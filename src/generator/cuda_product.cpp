@@ -14,10 +14,7 @@ namespace {
 
 /// The fastest that holds the operands exactly, or that the task's precision allows.
 PanelFormat format_for(const KernelFile& file, const Product& product, ProductSchedule schedule) {
-  for (const Type type : {Type::bf16, Type::f16}) {
-    if (is_exact_in(product.left, type) && is_exact_in(product.right, type)) return {to_string(type), 64, type};
-  }
-  if (contains(Strings{"bf16", "e4m3", "e5m2"}, file.precision())) return {"bf16", 64, Type::bf16};
+  if (const std::optional<Type> type = sixteen_bit_type(product, file.precision())) return {to_string(*type), 64, type};
   if (file.precision() != "f32") return {"tf32", 32};
   return schedule == ProductSchedule::packed ? PanelFormat{"split_f16", 32} : PanelFormat{"split_tf32", 16};
 }
@@ -222,6 +219,13 @@ class CudaProductWriter {
 }  // namespace
 
 bool has_tensor_cores(const KernelFile& file) { return file.generation() >= 80 && file.real() == Type::f32; }
+
+std::optional<Type> sixteen_bit_type(const Product& product, const std::string& precision) {
+  for (const Type type : {Type::bf16, Type::f16}) {
+    if (is_exact_in(product.left, type) && is_exact_in(product.right, type)) return type;
+  }
+  return contains(Strings{"bf16", "e4m3", "e5m2"}, precision) ? std::optional(Type::bf16) : std::nullopt;
+}
 
 std::vector<ProductSchedule> schedules_for(const KernelFile& file, const Product& product, bool ignores_sizes) {
   using enum ProductSchedule;

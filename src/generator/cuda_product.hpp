@@ -16,6 +16,9 @@ enum class ProductSchedule {
 /// Whether the device has tensor cores for the formula's type.
 bool has_tensor_cores(const KernelFile& file);
 
+/// One that holds the operands exactly, or to which the task's precision lets them be rounded.
+std::optional<Type> sixteen_bit_type(const Product& product, const std::string& precision);
+
 /// Those that are worth trying at the target, the likeliest first; or all that the device has.
 std::vector<ProductSchedule> schedules_for(const KernelFile& file, const Product& product, bool ignores_sizes);
 

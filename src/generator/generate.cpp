@@ -12,6 +12,7 @@
 #include "generator/recipes.hpp"
 #include "generator/schedules.hpp"
 #include "generator/split.hpp"
+#include "generator/vendor_product.hpp"
 #include "task/catalog.hpp"
 #include "task/task_formula.hpp"
 
@@ -56,7 +57,7 @@ class Generation {
     const bool scatters = is_gpu_ && packs_products() && recipe_.scatters;
     if (scatters) lines = with_scatters_kept(lines);
     if (packs_products() && !recipe_.attends && !recipe_.reduces_products) lines = with_rounded_operands_kept(lines);
-    file_.is_tuned = recipe_.fuses;
+    file_.is_tuned = is_tuned();
     file_.skips_zeros = recipe_.has_algebra;
     const CutRules rules{.real = file_.real(),
                          .fuses = recipe_.fuses,
@@ -70,10 +71,9 @@ class Generation {
                          .chunk_size = [&](const Fusion& fusion) { return chunk_size(fusion); },
                          .team_count = [&](const Fusion& fusion) { return team_count(fusion); }};
     const Cut cut = cut_into_fusions(recipe_.fuses ? inlined(lines, packs_products()) : lines, formula_, rules);
-    const auto is_stuck = [&](const Fusion& fusion) { return has_softmax(fusion) && !can_attend(file_, fusion); };
-    if (recipe_.attends &&
-        (std::ranges::none_of(cut.fusions, has_softmax) || std::ranges::any_of(cut.fusions, is_stuck)))
-      return nullptr;
+    if (recipe_.attends && !attends_in(cut.fusions)) return nullptr;
+    if (recipe_.calls_vendor && !vendor_multiplies_in(cut.fusions)) return nullptr;
+    if (recipe_.calls_vendor) file_.link_vendor_library();
     for (const ScratchTensor& tensor : cut.scratch) file_.add_scratch(tensor);
     write_fusions(cut.fusions);
     return &file_;
@@ -81,7 +81,27 @@ class Generation {
 
  private:
   double processors() const { return file_.target().processors; }
-  bool packs_products() const { return recipe_.packs_products && (!is_gpu_ || has_tensor_cores(file_)); }
+
+  /// A kernel that calls a library takes seconds to build, and that library takes most of its time.
+  bool is_tuned() const { return recipe_.fuses && !recipe_.calls_vendor; }
+
+  bool packs_products() const {
+    return recipe_.packs_products && (!is_gpu_ || has_tensor_cores(file_) || recipe_.calls_vendor);
+  }
+
+  bool attends_in(const std::vector<Fusion>& fusions) const {
+    const auto is_stuck = [&](const Fusion& fusion) { return has_softmax(fusion) && !can_attend(file_, fusion); };
+    return std::ranges::any_of(fusions, has_softmax) && std::ranges::none_of(fusions, is_stuck);
+  }
+
+  bool vendor_multiplies_in(const std::vector<Fusion>& fusions) const {
+    std::vector<Product> products;
+    for (const Fusion& fusion : fusions) {
+      if (const std::optional<Product> product = product_in(fusion)) products.push_back(*product);
+    }
+    return !products.empty() &&
+           std::ranges::all_of(products, [&](const Product& product) { return suits_vendor(file_, product); });
+  }
 
   std::vector<Assignment> rewritten(std::vector<Assignment> lines) const {
     if (recipe_.attends) lines = with_pointwise_inlined(with_softmaxes_in_products(with_pointwise_inlined(lines)));
@@ -98,7 +118,7 @@ class Generation {
     for (Fusion fusion : fusions) {
       if (is_gpu_ && !recipe_.has_pieces) fusion = with_guarded_reads(fusion);
       if (is_gpu_ && recipe_.runs_exps) fusion = with_running_exps(fusion);
-      file_.is_tuned = recipe_.fuses && elements_of(fusion) >= kLeastTunedShare * most;
+      file_.is_tuned = is_tuned() && elements_of(fusion) >= kLeastTunedShare * most;
       write_fusion(fusion);
     }
   }
@@ -107,6 +127,8 @@ class Generation {
     const std::optional<Product> product = packs_products() ? product_in(fusion) : std::nullopt;
     if (!product && (fusion.scatters() || fusion.runs)) throw std::logic_error("an epilogue has lost its product");
     if (!product) return schedule_for(fusion)(file_, fusion);
+    if (recipe_.calls_vendor)
+      return write_vendor_product(file_, fusion, [&](const Fusion& pass) { schedule_for(pass)(file_, pass); });
     if (!is_gpu_) return write_cpu_product(file_, fusion);
     const auto count = [&](const Terms& indices) { return file_.at_target(count_of_all(indices)); };
     if (has_softmax(fusion)) {
@@ -213,6 +235,7 @@ std::vector<GeneratedKernel> generate_kernels(const Task& task, const GeneratorT
   const bool has_start = task.kernel_reference || !own_kernel_files(task).empty();
   for (const Recipe& recipe : recipes()) {
     if (recipe.language.value_or(target.language) != target.language) continue;
+    if (recipe.calls_vendor && target.vendor_library.empty()) continue;
     if (!recipe.fuses && has_start && !every_schedule) continue;
     if (recipe.fuses && !recipe.packs_products && has_wide_product && !every_schedule) continue;
     Generation generation(task, formula, target, recipe, every_schedule);
@@ -222,7 +245,8 @@ std::vector<GeneratedKernel> generate_kernels(const Task& task, const GeneratorT
     texts.push_back(file->text(""));
     const std::string steps = count_of(file->comments().size(), target.language == Language::cuda ? "kernel" : "loop");
     kernels.push_back({recipe.name + (target.language == Language::cuda ? ".cu" : ".cpp"),
-                       fmt::format("{} It has {}.", recipe.idea, steps), file->text(recipe.idea)});
+                       fmt::format("{} It has {}.", recipe.idea, steps), file->text(recipe.idea),
+                       recipe.calls_vendor ? target.vendor_library : ""});
     if (generation.has_long_attention() && !every_schedule) break;
   }
   return kernels;

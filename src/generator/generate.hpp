@@ -13,6 +13,8 @@ struct GeneratorTarget {
   std::string architecture;
   int processors = 1;
   Shape shape;
+  /// "cuBLAS" or "OpenBLAS", if a kernel may call it.
+  std::string vendor_library;
 };
 
 struct GeneratedKernel {
@@ -21,6 +23,8 @@ struct GeneratedKernel {
   /// How it cuts the formula into launches, and what each does.
   std::string idea;
   std::string source;
+  /// The target's, if it calls that.
+  std::string vendor_library;
 };
 
 /// The rivals that are worth tuning at the target, the plainest first. With `every_schedule`, also those that suit

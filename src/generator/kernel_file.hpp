@@ -80,6 +80,10 @@ class KernelFile {
   /// Of all that are needed, the `arch` line names the latest.
   void need_architecture(const std::string& name) { architecture_ = std::max(architecture_, name); }
 
+  /// Makes the target's `vendor_library` known as `blas`. A CUDA file then has the entry form, so this comes before any
+  /// function.
+  void link_vendor_library();
+
   void add_scratch(const ScratchTensor& tensor);
 
   /// For a schedule's own use. Returns the tensor's name in terms.
@@ -129,12 +133,14 @@ class KernelFile {
   void add_text(const std::string& comment, const std::string& above, const std::string& start,
                 const Strings& declarations, const std::string& body);
   std::string known_sizes(const CodeContext& context);
+  std::string step_for(const std::string& name, const std::string& launch, const Strings& operands);
   std::string entry() const;
 
   const GeneratorTarget& target_;
   Type real_ = Type::f32;
   std::string precision_;
   std::string architecture_;
+  bool has_entry_ = target_.language == Language::cpp;
   Scope sizes_;
   std::map<std::string, Term> element_counts_;
   /// The axes in a tensor's dimensions but the first, and the macro that tells whether all are as at the target.

@@ -84,6 +84,10 @@ const std::vector<Recipe>& recipes() {
       {.name = "algebra",
        .idea = "Products skip their zeros, and a sum of their results is taken of one operand instead.",
        .has_algebra = true},
+      {.name = "vendor",
+       .idea = "The vendor's library multiplies, and the other work is done before and after it.",
+       .scatters = false,
+       .calls_vendor = true},
   };
   return kRecipes;
 }

@@ -39,6 +39,8 @@ struct Recipe {
   bool scatters = true;
   /// It is only for formulas with a softmax between two products.
   bool attends = false;
+  /// It is only for formulas whose products a vendor's library can do.
+  bool calls_vendor = false;
   /// It takes this schedule for a product, wherever that is worth trying.
   std::optional<ProductSchedule> product_schedule;
 };

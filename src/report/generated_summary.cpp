@@ -17,7 +17,20 @@ std::optional<double> best_time_us(const GeneratedKernel& kernel, const SearchOu
   return std::nullopt;
 }
 
+Json with_description(Json json, const GeneratedKernel& kernel) {
+  json["idea"] = kernel.idea;
+  if (!kernel.vendor_library.empty()) json["library"] = kernel.vendor_library;
+  return json;
+}
+
 }  // namespace
+
+std::string vendor_library_of(const Result& result, const GenerationSummary& generation) {
+  for (const GeneratedKernel& kernel : generation.kernels) {
+    if (result.kernel == kGeneratedFolder + kernel.file) return kernel.vendor_library;
+  }
+  return "";
+}
 
 std::string as_text(const GeneratedFiles& files) {
   std::string text;
@@ -32,7 +45,7 @@ std::string as_text(const GeneratedFiles& files) {
 std::string as_json(const GeneratedFiles& files) {
   Json kernels = Json::array();
   for (std::size_t i = 0; i < files.paths.size(); ++i)
-    kernels.push_back({{"file", files.paths[i]}, {"idea", files.kernels[i].idea}});
+    kernels.push_back(with_description({{"file", files.paths[i]}}, files.kernels[i]));
   return json_document({{"task", files.task}, {"kernels", kernels}});
 }
 
@@ -48,9 +61,8 @@ std::string as_text(const GenerationSummary& generation, const SearchOutcome& se
 Json to_json(const GenerationSummary& generation, const SearchOutcome& search) {
   Json kernels = Json::array();
   for (const GeneratedKernel& kernel : generation.kernels) {
-    kernels.push_back({{"kernel", kGeneratedFolder + kernel.file},
-                       {"idea", kernel.idea},
-                       {"time_us", or_null(best_time_us(kernel, search))}});
+    kernels.push_back(with_description({{"kernel", kGeneratedFolder + kernel.file}}, kernel));
+    kernels.back()["time_us"] = or_null(best_time_us(kernel, search));
   }
   return {{"formula", generation.formula}, {"kernels", kernels}};
 }

@@ -35,6 +35,10 @@ Json winner_of(const OptimizeSummary& summary) {
   Json winner = {{"file", summary.winner_file.string()}};
   if (!summary.fallback_file.empty()) winner["fallback_file"] = summary.fallback_file.string();
   winner.update(to_json(outcome.winner->result));
+  if (const std::string library =
+          summary.generation ? vendor_library_of(outcome.winner->result, *summary.generation) : "";
+      !library.empty())
+    winner["library"] = library;
   winner["held_out"] = to_json(outcome.held_out.value());
   return winner;
 }

@@ -145,6 +145,9 @@ std::string conclusion_text(const OptimizeSummary& summary) {
     text = fmt::format("The start {}, so there is no speed-up to quote. The winner: {}\n",
                        outcome.start.result.too_slow ? "is too slow to time" : "was rejected", file);
   }
+  if (const std::string library = summary.generation ? vendor_library_of(winner, *summary.generation) : "";
+      !library.empty())
+    text += detail("", fmt::format("{} won: it does the products. --own-kernels-only searches without it", library));
   const Result& gate = outcome.held_out.value();
   Strings checked = {winner.checked.front()};
   for (const std::string& item : gate.checked) add_once(checked, item);

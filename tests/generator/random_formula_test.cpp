@@ -23,7 +23,7 @@ class RandomFormulas : public testing::TestWithParam<int>, public Workspace {
       write(fmt::format("{}/task.toml", seed), toml);
       const TaskRef task = load_task(path(fmt::format("{}/task.toml", seed)));
       const GeneratorTarget target{backend_named(backend).languages().front(), device.architecture, device.processors,
-                                   task->targets[0].shape};
+                                   task->targets[0].shape, backend_named(backend).vendor_library()};
       Request request{.task = task,
                       .targets = task->targets,
                       .depth = Depth::screen,

@@ -8,6 +8,7 @@
 #include "backend/toolchain.hpp"
 #include "base/hash.hpp"
 #include "base/host.hpp"
+#include "base/process.hpp"
 
 namespace hone {
 namespace {
@@ -99,6 +100,14 @@ class CpuBackend : public Backend {
         folders.push_back(fs::canonical(*compiler).parent_path().parent_path());
     }
     return folders;
+  }
+
+  std::string vendor_library() const override {
+    const Command link{{require_compiler(Language::cpp), "-shared", "-include", "cblas.h", "-x", "c++", "/dev/null",
+                        "-o", "/dev/null", "-lopenblas"},
+                       current_environment()};
+    static const bool kLinks = run_to_end(link).exit.succeeded();
+    return kLinks ? "OpenBLAS" : "";
   }
 
   std::vector<Sanitizer> sanitizers() const override { return {}; }

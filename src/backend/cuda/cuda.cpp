@@ -131,6 +131,12 @@ class CudaBackend : public Backend {
     return missing;
   }
 
+  std::string vendor_library() const override {
+    const auto has_it = [](const fs::path& folder) { return fs::exists(folder / "libcublas.so"); };
+    const bool can_link = std::ranges::any_of(toolkit_library_folders(), has_it);
+    return can_link && toolkit_has_header("cublas_v2.h") && toolkit_program("nvcc") ? "cuBLAS" : "";
+  }
+
   std::vector<Sanitizer> sanitizers() const override {
     const std::optional<fs::path> program = toolkit_program("compute-sanitizer");
     if (!program) return {};

@@ -64,7 +64,8 @@ class Search:
                 files = self.program.substitute.kernels_in(task.folder, self.program.device)
             else:
                 kernels = engine.run("generate", task, device=device, out=folder / "generated")["kernels"]
-                files = [kernel["file"] for kernel in kernels]
+                # The vendor's library is Inductor's side of the race.
+                files = [kernel["file"] for kernel in kernels if "library" not in kernel]
             store = folder / "store.sqlite"
             found = optimize(
                 task, *files, device=device, budget=seconds, out=folder / "out", store=store, timeout=_TIMEOUT
