@@ -75,10 +75,10 @@ inline cublasHandle_t handle() {
 }
 
 template <class T>
-constexpr cudaDataType kType = std::is_same_v<T, double>  ? CUDA_R_64F
-                               : std::is_same_v<T, float> ? CUDA_R_32F
-                               : std::is_same_v<T, __half>  ? CUDA_R_16F
-                                                          : CUDA_R_16BF;
+constexpr cudaDataType kType = std::is_same_v<T, double>   ? CUDA_R_64F
+                               : std::is_same_v<T, float>  ? CUDA_R_32F
+                               : std::is_same_v<T, __half> ? CUDA_R_16F
+                                                           : CUDA_R_16BF;
 
 template <class Out, class In>
 void multiply_by_columns(Sizes sizes, Matrices<Out> result, Matrices<const In> left, Matrices<const In> right,
@@ -89,11 +89,10 @@ void multiply_by_columns(Sizes sizes, Matrices<Out> result, Matrices<const In> l
   const cublasComputeType_t arithmetic = kIsDouble                    ? CUBLAS_COMPUTE_64F
                                          : rounding == Rounding::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
                                                                       : CUBLAS_COMPUTE_32F;
-  succeeds(cublasGemmStridedBatchedEx(handle(), operation(left.major), operation(right.major), sizes.rows,
-                                      sizes.columns, sizes.depth, &one, left.data, kType<In>, left.pitch,
-                                      left.layer_stride, right.data, kType<In>, right.pitch, right.layer_stride, &zero,
-                                      result.data, kType<Out>, result.pitch, result.layer_stride, sizes.layers,
-                                      arithmetic, CUBLAS_GEMM_DEFAULT));
+  succeeds(cublasGemmStridedBatchedEx(
+      handle(), operation(left.major), operation(right.major), sizes.rows, sizes.columns, sizes.depth, &one, left.data,
+      kType<In>, left.pitch, left.layer_stride, right.data, kType<In>, right.pitch, right.layer_stride, &zero,
+      result.data, kType<Out>, result.pitch, result.layer_stride, sizes.layers, arithmetic, CUBLAS_GEMM_DEFAULT));
 }
 
 }  // namespace detail

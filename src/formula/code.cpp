@@ -13,7 +13,8 @@ const Strings kReservedWords = words(
     "alignas alignof and asm auto bitand bitor bool break case catch char class compl concept const constexpr continue "
     "default delete do double else enum explicit export extern false float for friend goto if inline int long mutable "
     "namespace new not nullptr operator or private protected public register requires return short signed sizeof "
-    "static struct switch template this throw true try typedef typename union unsigned using virtual void volatile while xor "
+    "static struct switch template this throw true try typedef typename union unsigned using virtual void volatile "
+    "while xor "
     "blockDim blockIdx gridDim threadIdx warpSize hone math real INFINITY NAN NULL errno linux unix f16 bf16 e4m3 "
     "e5m2 stream");
 

@@ -84,7 +84,8 @@ class VendorProductWriter {
   std::pair<Stack, Term> add_scratch(const std::string& stem, Type type, const StackIndices& indices, bool is_by_rows) {
     const Terms order = indices.in_order(is_by_rows);
     const std::string tensor = file_.add_own_scratch(stem, type, count_of_all(order));
-    const Term area = indices.layers.empty() ? 0 : simplified(count_of_all(indices.rows) * count_of_all(indices.columns));
+    const Term area =
+        indices.layers.empty() ? 0 : simplified(count_of_all(indices.rows) * count_of_all(indices.columns));
     return {{tensor, 0, is_by_rows, count_of_all(is_by_rows ? indices.columns : indices.rows), area},
             element_of(tensor, type, {simplified(offset_of(order, extents_of(order)))})};
   }
@@ -112,7 +113,8 @@ class VendorProductWriter {
   /// Then the library may round the sums to the type of its operands.
   bool is_only_used_rounded() const {
     return std::ranges::none_of(fusion_.terms(), [&](const Term& term) {
-      return contains(parts_of({substituted(term, {converted(product_.sum, type_)}, {real_constant(0)})}), product_.sum);
+      return contains(parts_of({substituted(term, {converted(product_.sum, type_)}, {real_constant(0)})}),
+                      product_.sum);
     });
   }
 
@@ -157,7 +159,9 @@ class VendorProductWriter {
 }  // namespace
 
 bool suits_vendor(const KernelFile& file, const Product& product) {
-  const auto is_never_empty = [](const Terms& indices) { return is_nonnegative(Polynomial(count_of_all(indices)) - 1); };
+  const auto is_never_empty = [](const Terms& indices) {
+    return is_nonnegative(Polynomial(count_of_all(indices)) - 1);
+  };
   const Type type = operand_type(file, product);
   return std::ranges::all_of(std::array{product.batch, product.rows, product.columns, product.depth}, is_never_empty) &&
          (!product.has_windows() || (operand_in_place(product.left, type, left_indices(product)) &&

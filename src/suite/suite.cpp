@@ -68,8 +68,7 @@ class QueuedTask {
 
   void add_generated() {
     const Task& task = *suite_task_.task;
-    for (const KernelRef& kernel :
-         load_generated(task, generate_rivals(request_, settings_.device), settings_.cache))
+    for (const KernelRef& kernel : load_generated(task, generate_rivals(request_, settings_.device), settings_.cache))
       (kernel->name.starts_with(kGeneratedFolder + "plain") ? suite_task_.plain : suite_task_.candidates)
           .push_back(kernel);
   }

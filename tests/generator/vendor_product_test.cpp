@@ -7,7 +7,6 @@
 namespace hone {
 namespace {
 
-
 /// Over the axes b, m, n and k.
 struct VendorCase {
   std::string name;
@@ -93,7 +92,7 @@ class VendorProducts : public testing::TestWithParam<VendorCase>, public VendorT
     const Request request{.task = task, .candidates = {{kernels[0]}}, .targets = task->targets, .timed = false};
     Store store(path("store.sqlite"));
     const Result result = Evaluator(device, store, 1, {home() / "cache"}).submit(request).get().results.at(0);
-    EXPECT_TRUE(result.passed()) << result.reason << result.log ;
+    EXPECT_TRUE(result.passed()) << result.reason << result.log;
   }
 };
 
@@ -126,14 +125,18 @@ INSTANTIATE_TEST_SUITE_P(All, VendorProducts, testing::ValuesIn(kVendorCases),
 class VendorRival : public testing::Test, public VendorTasks {};
 
 TEST_F(VendorRival, IsNotWrittenForAConvolution) {
-  const TaskRef task = task_of({"", "f32", {"out f32 y[n, m]", "in f32 x[k, m + 2]", "in f32 w[n, k, 3]"},
+  const TaskRef task = task_of({"",
+                                "f32",
+                                {"out f32 y[n, m]", "in f32 x[k, m + 2]", "in f32 w[n, k, 3]"},
                                 "y[o, c] = sum(i < k, q < 3: x[i, c + q] * w[o, i, q])"});
   EXPECT_THAT(for_hopper(task), testing::IsEmpty());
 }
 
 TEST_F(VendorRival, StaysOutOfASearchOnRequestAndWhereALibraryIsTheBaseline) {
   if (backend_named("cpu").vendor_library().empty()) GTEST_SKIP() << "OpenBLAS is not installed";
-  const auto count = [](const Request& request) { return only_vendors(generate_rivals(request, find_device("cpu"))).size(); };
+  const auto count = [](const Request& request) {
+    return only_vendors(generate_rivals(request, find_device("cpu"))).size();
+  };
   const TaskRef task = task_of(kVendorCases[0]);
   EXPECT_EQ(count({.task = task, .targets = task->targets}), 1);
   EXPECT_EQ(count({.task = task, .targets = task->targets, .own_kernels_only = true}), 0);
