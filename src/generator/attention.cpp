@@ -3,15 +3,13 @@
 #include <algorithm>
 
 #include "formula/simplify.hpp"
+#include "generator/key_bounds.hpp"
 
 namespace hone {
 namespace {
 
 const std::string kSoftmax = "softmax";
 const std::string kSafeSoftmax = "safe_softmax";
-
-/// A score that is this low leaves its key no weight beside an ordinary one.
-constexpr double kMaskingScore = -1e30;
 
 bool is_softmax(const Term& term) {
   return term.is(Operation::call) && (term->name == kSoftmax || term->name == kSafeSoftmax);
@@ -78,101 +76,6 @@ class SoftmaxMatcher {
   const Term key_;
 };
 
-/// Takes the conditions that bound the keys out of a score.
-class MaskFinder {
- public:
-  explicit MaskFinder(Attention& attention) : attention_(attention) {
-    attention.begin = 0;
-    attention.end = attention.key.extent();
-  }
-
-  Term without_masks(const Term& score) {
-    if (score.is(Operation::add)) {
-      const Term first = without_masks(score[0]);
-      const Term second = without_masks(score[1]);
-      return is_zero(second) ? first : is_zero(first) ? second : first + second;
-    }
-    if (!score.is(Operation::choose) || (!is_masking(score[1]) && !is_masking(score[2]))) return score;
-    const bool is_seen_if = is_masking(score[2]);
-    const Term& low = score[is_seen_if ? 2 : 1];
-    const std::optional<KeyBounds> bounds = bounds_where(score[0], is_seen_if);
-    if (!bounds || (to_real(low->constant) > -infinity() && !sees_itself(*bounds))) return score;
-    attention_.begin = simplified(operate(Operation::max, {attention_.begin, bounds->begin}));
-    attention_.end = simplified(operate(Operation::min, {attention_.end, bounds->end}));
-    return bounds->is_exact ? without_masks(score[is_seen_if ? 1 : 2]) : score;
-  }
-
- private:
-  struct KeyBounds {
-    Term begin;
-    Term end;
-    /// The condition holds for all keys between them.
-    bool is_exact = true;
-  };
-
-  static bool is_zero(const Term& term) { return term.is(Operation::constant) && to_real(term->constant) == 0; }
-  static bool is_masking(const Term& term) {
-    return term.is(Operation::constant) && to_real(term->constant) <= kMaskingScore;
-  }
-  KeyBounds all_keys() const { return {0, attention_.key.extent()}; }
-
-  /// A finite mask would give a query that sees no key equal weights for all.
-  bool sees_itself(const KeyBounds& bounds) const {
-    const Polynomial query = attention_.query;
-    return bounds.is_exact && is_nonnegative(query - bounds.begin) &&
-           is_nonnegative(Polynomial(bounds.end) - query - 1) &&
-           is_nonnegative(Polynomial(attention_.key.extent()) - attention_.query.extent());
-  }
-
-  /// Around the keys at which `condition` has that value.
-  std::optional<KeyBounds> bounds_where(const Term& condition, bool value) const {
-    if (condition.is(Operation::logical_not)) return bounds_where(condition[0], !value);
-    const bool is_and = condition.is(Operation::logical_and) || condition.is(Operation::bit_and);
-    if (condition.is(Operation::unequal) && condition[1] == 0 && condition[0]->span.low >= 0 &&
-        condition[0]->span.high <= 2 && condition[0].is(Operation::bit_and))
-      return bounds_where(condition[0], value);
-    if (!is_and && !condition.is(Operation::logical_or) && !condition.is(Operation::bit_or))
-      return bounds_of_comparison(condition, value);
-    if (std::ranges::any_of(condition->operands,
-                            [](const Term& side) { return side->span.low < 0 || side->span.high > 1; }))
-      return std::nullopt;
-    const std::array sides = {bounds_where(condition[0], value), bounds_where(condition[1], value)};
-    if (is_and == value) {
-      if (!sides[0] && !sides[1]) return std::nullopt;
-      const KeyBounds first = sides[0].value_or(all_keys());
-      const KeyBounds second = sides[1].value_or(all_keys());
-      return KeyBounds{operate(Operation::max, {first.begin, second.begin}),
-                       operate(Operation::min, {first.end, second.end}),
-                       sides[0] && sides[1] && first.is_exact && second.is_exact};
-    }
-    // One side may be a switch, such as whether the attention is causal.
-    for (const std::size_t side : {0, 1}) {
-      const std::optional<KeyBounds>& other = sides[1 - side];
-      if (!other || depends_on_any(condition[side], {attention_.key, attention_.query})) continue;
-      const auto unless_switched = [&](const Term& wide, const Term& bound) {
-        return chosen(condition[side], value ? wide : bound, value ? bound : wide);
-      };
-      return KeyBounds{unless_switched(0, other->begin), unless_switched(all_keys().end, other->end), other->is_exact};
-    }
-    return std::nullopt;
-  }
-
-  std::optional<KeyBounds> bounds_of_comparison(const Term& condition, bool value) const {
-    if (const std::optional<std::int64_t> constant = condition.whole_constant())
-      return (*constant != 0) == value ? std::optional(all_keys()) : std::nullopt;
-    const std::vector<Polynomial> facts = facts_of({condition});
-    if (facts.empty()) return std::nullopt;
-    const Term margin = (value ? facts[0] : Polynomial(-1) - facts[0]).term();
-    const std::optional<std::int64_t> slope = stride_of(margin, attention_.key).value_or(margin).whole_constant();
-    const std::optional<std::int64_t> drift = stride_of(margin, attention_.query).value_or(margin).whole_constant();
-    if ((slope != 1 && slope != -1) || !drift || *drift * *slope > 0) return std::nullopt;
-    const Polynomial rest = Polynomial(margin) - *slope * attention_.key;
-    return slope == 1 ? KeyBounds{(Polynomial() - rest).term(), all_keys().end} : KeyBounds{0, (rest + 1).term()};
-  }
-
-  Attention& attention_;
-};
-
 /// Sorts the first product's factors. Those that do not change along it go to the score.
 bool take_operands(Attention& attention, const Term& sum) {
   attention.depth = indices_of(sum);
@@ -223,7 +126,7 @@ std::optional<Attention> attention_in(const Fusion& fusion, const Scope& sizes) 
     attention.layers.push_back(index);
     if (attention.of_key.depends_on(index) || outer->right.depends_on(index)) attention.key_layers.push_back(index);
   }
-  attention.score = MaskFinder(attention).without_masks(attention.score);
+  take_key_bounds(attention);
   return attention;
 }
 

@@ -97,6 +97,14 @@ const std::vector<ProductCase> kProductCases = {
          kSoftmaxTimesV,
      "+ 41",
      "attention.cu"},
+    {"window_around_and_prefix",
+     "bf16",
+     {"out bf16 y[b, m, 64]", "in bf16 q[b, m, 64]", "in bf16 u[2, n, 64]", "in bf16 v[2, n, 64]"},
+     "s[g < b, i < m, j < n] = ((abs(i - j) > 140) | (j > i && j >= 70) ? -inf : sum(d: q[g, i, d] * u[g // 2, j, d])) "
+     "/ 8" +
+         kSoftmaxTimesV,
+     "i - 140",
+     "attention.cu"},
     {"causal_with_holes",
      "f16",
      {"out f32 y[b, m, 24]", "in f16 q[m, b, k]", "in f16 u[2, k, n]", "in f16 v[2, n, 24]"},
