@@ -1,6 +1,7 @@
 #include "judge/steps.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/hash.hpp"
 #include "judge/convert.hpp"
@@ -123,6 +124,27 @@ void add_steps(Reference& reference, Case& set, double share, int round) {
   }
 }
 
+/// Random moves seldom hit a narrow dip between terms that cancel. The inputs as the task's precision rounds them do,
+/// wherever a kernel that so rounds its operands does.
+void add_rounded_inputs(Reference& reference, Case& set) {
+  std::vector<Variation> variations(2, variation_of(reference, set, 0, 0));
+  for (const bool truncates : {false, true}) {
+    for (auto& [input, perturbation] : variations[truncates ? 1 : 0].perturbations) {
+      perturbation.dropped_bits = 53 + std::ilogb(reference.task().roundoff);
+      perturbation.truncates = truncates;
+    }
+  }
+  Reference::Runs runs(reference, set, variations);
+  for (std::size_t run = 0; run < variations.size(); ++run) {
+    const Buffers rounded = runs.next();
+    for (std::size_t i = 0; i < set.answers.size(); ++i) {
+      const Answer& answer = set.answers[i];
+      reference.judged().device().sweep(
+          AddRoundingSample{answer.bounds(), answer.truth.elements(), rounded[i].elements(), 1.5}, answer.truth.count);
+    }
+  }
+}
+
 /// The inputs move by about the square root of the roundoff. Values in between then round anew, and the candidates at a
 /// function's flat minimum change places. Few samples show that, so an integer gets many once steps explain no more.
 void add_rounding_samples(Reference& reference, Case& set, int idle_rounds) {
@@ -155,6 +177,8 @@ void add_rounding_samples(Reference& reference, Case& set, int idle_rounds) {
 void add_step_round(Reference& reference, Case& set, int idle_rounds) {
   const double share = share_to_move(reference, set);
   add_steps(reference, set, share, set.step_rounds);
+  if (rounds_operands(reference.task(), set) && set.step_rounds == 1 && set.pattern() != Pattern::ties)
+    add_rounded_inputs(reference, set);
   // Where large terms cancel, rounded operands may land a sum in a narrow dip, such as GELU's, that those moves jump over.
   const int count = rounds_operands(reference.task(), set) && idle_rounds > 1 ? sample_count(set, 6 * idle_rounds) : 1;
   for (int sample = 1; sample < count; ++sample)

@@ -206,7 +206,7 @@ Optimization optimize(Evaluator& evaluator, const Request& base, const std::vect
                       std::optional<RewriteSettings> rewriting, const OnProgress& on_progress) {
   if (!rewriting) {
     SearchOutcome searched = search_those_that_fit(evaluator, base, kernels, limits, on_progress);
-    try_assembler_switches(evaluator, base, searched, on_progress);
+    if (!limits.trials) try_assembler_switches(evaluator, base, searched, on_progress);
     return Finals(evaluator, base, baselines, std::move(searched)).run();
   }
   const SearchOutcome tuned = search_before_rewrites(evaluator, base, kernels, limits, on_progress);

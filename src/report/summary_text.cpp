@@ -149,7 +149,8 @@ std::string conclusion_text(const OptimizeSummary& summary) {
       !library.empty())
     text += detail("", fmt::format("{} won: it does the products. --own-kernels-only searches without it", library));
   const Result& gate = outcome.held_out.value();
-  Strings checked = {winner.checked.front()};
+  Strings checked = winner.checked;
+  std::erase_if(checked, [](const std::string& item) { return item.find("input set") == std::string::npos; });
   for (const std::string& item : gate.checked) add_once(checked, item);
   return text + detail("for the sizes that it excludes: ", printable(summary.fallback_file.string())) +
          notes_text(winner) +

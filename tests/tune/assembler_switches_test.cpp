@@ -24,12 +24,12 @@ class AssemblerSwitches : public testing::Test, public Workspace {
     request_.targets = request_.task->targets;
   }
 
-  Optimization optimized(const std::string& lines) {
+  Optimization optimized(const std::string& lines, const SearchLimits& limits = {}) {
     write("k.cu", "// hone: tune BLOCK = 64, 32\n// hone: launch f<<<1, BLOCK>>>(y)\n" + lines +
                       "\n__global__ void f(float* y) {}\n");
     Store store(path("store.sqlite"));
     Evaluator evaluator(device_, store, 1, {.cache = path("cache"), .open_executor = open_scripted_executor});
-    return optimize(evaluator, request_, {load_kernel(*request_.task, "k.cu", path("k.cu"))}, {}, {}, {},
+    return optimize(evaluator, request_, {load_kernel(*request_.task, "k.cu", path("k.cu"))}, {}, limits, {},
                     [](const std::string&) {});
   }
 
@@ -44,6 +44,11 @@ TEST_F(AssemblerSwitches, OneThatGainsGoesIntoTheWinnersFileAndItsExport) {
   EXPECT_THAT(source_to_keep(*winner.kernel, {}, winner.result.params), HasSubstr("flags -maxrregcount=128"));
   const Files files = export_files(spec_of(request_, device_, outcome, {}, {}));
   EXPECT_THAT(files.at("export.json"), HasSubstr("\"-maxrregcount=128\""));
+}
+
+TEST_F(AssemblerSwitches, NoneIsTriedBeyondAGivenNumberOfTrials) {
+  const Optimization outcome = optimized("#define TIME_US BLOCK * (register_limit ? 9000 : 10000)", {.trials = 2});
+  EXPECT_EQ(to_string(outcome.winner.value().result.params), "BLOCK=32");
 }
 
 TEST_F(AssemblerSwitches, NoneWinsByNoiseOrPastTheGateOrAgainstTheKernelsOwn) {

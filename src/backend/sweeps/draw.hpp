@@ -176,18 +176,28 @@ struct Perturbation {
   double high = infinity();
   /// The results are values of this type.
   Type type = Type::f64;
+  /// Of the 53 bits of a result, so many are rounded away; or cut off, as tensor cores do.
+  int dropped_bits = 0;
+  bool truncates = false;
+
+  double shortened(double value) const {
+    const Bits step = Bits{1} << dropped_bits;
+    return same_bits<double>((same_bits<Bits>(value) + (truncates ? 0 : step / 2)) & ~(step - 1));
+  }
 
   double operator()(double value, Bits row = 0, Bits column = 0) const {
     if (value == 0 || !is_finite(value)) return value;
     const auto part = [&](Bits kind, Bits key) { return 2 * to_fraction(random_bits(seed + kind, key)) - 1; };
     const double share =
         common + by_value * part(0, same_bits<Bits>(fabs(value))) + by_place * (part(1, row) + part(2, column));
-    const double moved = value + (value > 0 ? share : -share) * larger(fabs(value), least);
+    const double moved = shortened(value + (value > 0 ? share : -share) * larger(fabs(value), least));
     const double largest = format_of(type).largest;
     return decode(type, encode(type, larger(larger(low, -largest), smaller(moved, smaller(high, largest)))));
   }
 
-  Perturbation reversed() const { return {-common, -by_value, -by_place, seed, least, low, high, type}; }
+  Perturbation reversed() const {
+    return {-common, -by_value, -by_place, seed, least, low, high, type, dropped_bits, truncates};
+  }
 };
 
 /// Copies to another type, with a perturbation.
