@@ -63,7 +63,12 @@ def model_of(name: str, options: argparse.Namespace) -> nn.Module:
     kind = transformers.AutoModel if name in ("bert", *TAKES_IMAGES) else transformers.AutoModelForCausalLM
     torch.manual_seed(0)
     with torch.device(options.device):
-        return kind.from_config(config, dtype=getattr(torch, options.dtype)).train(options.job == "train")
+        model: nn.Module = kind.from_config(config, dtype=getattr(torch, options.dtype))
+    # A new batch norm scales by 1 - 5e-6. Fused with a residual sum, that breaks each tie of the rounding the same way.
+    for norm in model.modules():
+        if isinstance(norm, nn.BatchNorm2d) and norm.running_var is not None:
+            norm.running_var.uniform_(0.5, 1.5)
+    return model.train(options.job == "train")
 
 
 def inputs_of(model: nn.Module, options: argparse.Namespace) -> Tensor:

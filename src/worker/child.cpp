@@ -25,8 +25,7 @@ const Strings kSearchPaths = {"LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INC
 const Strings kSettings = {
     "PATH", "CC", "CXX", "NVCC_CCBIN", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER",
     "CUDA_MPS_PIPE_DIRECTORY", "OMP_NUM_THREADS", "OMP_PROC_BIND", "OMP_PLACES", "OMP_STACKSIZE", "OMP_WAIT_POLICY",
-    "OPENBLAS_CORETYPE", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
-    "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "POCL_DEVICES", "POCL_MAX_PTHREAD_COUNT", "TRITON_INTERPRET"};
+    "MKL_NUM_THREADS", "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "POCL_DEVICES", "POCL_MAX_PTHREAD_COUNT", "TRITON_INTERPRET"};
 // clang-format on
 
 Strings child_environment(const fs::path& scratch, const ChildConfig& config) {
@@ -41,6 +40,9 @@ Strings child_environment(const fs::path& scratch, const ChildConfig& config) {
       if (const std::string value = environment(name.c_str()); !value.empty()) variables.push_back(name + "=" + value);
     }
   }
+  // These work only together: with a kind of core but without its cache's size, OpenBLAS can crash.
+  std::ranges::copy_if(current_environment(), std::back_inserter(variables),
+                       [](const std::string& variable) { return variable.starts_with("OPENBLAS_"); });
   for (const Backend* backend : backends()) append(variables, backend->child_variables());
   if (environment("OMP_NUM_THREADS").empty()) variables.push_back(fmt::format("OMP_NUM_THREADS={}", usable_cores()));
   if (config.runtime == Runtime::native) return variables;

@@ -135,6 +135,11 @@ TEST_F(Confinement, ACompilerCannotQuoteAFileInHome) {
   EXPECT_THAT(judged.ran.out + judged.ran.err, Not(HasSubstr("swordfish")));
 }
 
+TEST_F(KernelWithDeed, GetsEverySettingOfOpenBlas) {
+  expect({"check", "scale"}, {succeeding(attempt("reads", R"(return getenv("OPENBLAS_ANY_SETTING") != nullptr;)"))},
+         {"OPENBLAS_ANY_SETTING=1"});
+}
+
 TEST_F(Confinement, AKernelSeesNoSecretOfTheEnvironment) {
   expect(
       {"check", "scale"},
