@@ -1,6 +1,7 @@
 #include "judge/steps.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/hash.hpp"
@@ -125,13 +126,17 @@ void add_steps(Reference& reference, Case& set, double share, int round) {
 }
 
 /// Random moves seldom hit a narrow dip between terms that cancel. The inputs as the task's precision rounds them do,
-/// wherever a kernel that so rounds its operands does.
+/// wherever a kernel that so rounds its operands does. Later rounds then move them as far as its sums might err.
 void add_rounded_inputs(Reference& reference, Case& set) {
-  std::vector<Variation> variations(2, variation_of(reference, set, 0, 0));
-  for (const bool truncates : {false, true}) {
-    for (auto& [input, perturbation] : variations[truncates ? 1 : 0].perturbations) {
+  constexpr std::array kRoundingsOfSums = {0, 16, 96, 576};
+  const int round = 4 * set.step_rounds + 3;
+  const double share = kRoundingsOfSums.at(set.step_rounds / 2 % 4) * summing_roundoff(reference.task());
+  std::vector<Variation> variations = {variation_of(reference, set, share, round)};
+  if (share > 0) variations.push_back(variation_of(reference, set, share, round, true));
+  for (Variation& variation : variations) {
+    for (auto& [input, perturbation] : variation.perturbations) {
       perturbation.dropped_bits = 53 + std::ilogb(reference.task().roundoff);
-      perturbation.truncates = truncates;
+      perturbation.truncates = set.step_rounds % 2 == 1;
     }
   }
   Reference::Runs runs(reference, set, variations);
@@ -177,8 +182,7 @@ void add_rounding_samples(Reference& reference, Case& set, int idle_rounds) {
 void add_step_round(Reference& reference, Case& set, int idle_rounds) {
   const double share = share_to_move(reference, set);
   add_steps(reference, set, share, set.step_rounds);
-  if (rounds_operands(reference.task(), set) && set.step_rounds == 1 && set.pattern() != Pattern::ties)
-    add_rounded_inputs(reference, set);
+  if (rounds_operands(reference.task(), set) && set.pattern() != Pattern::ties) add_rounded_inputs(reference, set);
   // Where large terms cancel, rounded operands may land a sum in a narrow dip, such as GELU's, that those moves jump over.
   const int count = rounds_operands(reference.task(), set) && idle_rounds > 1 ? sample_count(set, 6 * idle_rounds) : 1;
   for (int sample = 1; sample < count; ++sample)

@@ -46,6 +46,19 @@ INSTANTIATE_TEST_SUITE_P(All, GpuHardCase,
                          testing::Values("grid_z_product", "offset_overflow", "smem_race", "wrong_stream"),
                          [](const auto& test) { return test.param; });
 
+TEST_F(Verdicts, AmongMillionsOfSumsOneMayLieAtTheEdgeOfANarrowDip) {
+  SKIP_UNLESS_SLOW();
+  const std::string task = "hard/narrow_dip";
+  workspace.add_fixture(task);
+  workspace.write(task + "/layer.h",
+                  replace_all(replace_all(workspace.read(task + "/layer.h"), "200 * 200", "4194304 * 8"), "200", "8"));
+  workspace.write(task + "/task.toml", R"toml(formula = "formula.txt"
+precision = "tf32"
+args = ["out f32 y[4194304, 8]", "in f32 a[4194304, 8]", "in f32 b[8, 8]"]
+inputs = { a = "normal(0, 300000)", b = "normal(0, 1)" })toml");
+  expect({"check", task, "--quick"}, {{"right.cpp"}, {"wrong_bf16.cpp", "wrong"}});
+}
+
 TEST_F(Verdicts, AFormulaMayMagnifyItsRoundingInTf32Too) {
   amend_task("hard/magnified_rounding", R"(precision = "tf32")");
   expect({"check", "hard/magnified_rounding"}, {{"right"}, {"wrong", "wrong"}});

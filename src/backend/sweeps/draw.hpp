@@ -176,7 +176,7 @@ struct Perturbation {
   double high = infinity();
   /// The results are values of this type.
   Type type = Type::f64;
-  /// Of the 53 bits of a result, so many are rounded away; or cut off, as tensor cores do.
+  /// Of the 53 bits of a value, so many are first rounded away; or cut off, as tensor cores do.
   int dropped_bits = 0;
   bool truncates = false;
 
@@ -190,7 +190,7 @@ struct Perturbation {
     const auto part = [&](Bits kind, Bits key) { return 2 * to_fraction(random_bits(seed + kind, key)) - 1; };
     const double share =
         common + by_value * part(0, same_bits<Bits>(fabs(value))) + by_place * (part(1, row) + part(2, column));
-    const double moved = shortened(value + (value > 0 ? share : -share) * larger(fabs(value), least));
+    const double moved = shortened(value) + (value > 0 ? share : -share) * larger(fabs(value), least);
     const double largest = format_of(type).largest;
     return decode(type, encode(type, larger(larger(low, -largest), smaller(moved, smaller(high, largest)))));
   }
