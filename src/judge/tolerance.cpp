@@ -13,6 +13,8 @@ namespace {
 /// What a `precision` coarser than f32 allows.
 double coarse_share(const Task& task) { return task.roundoff > 0x1p-24 ? 2 * task.roundoff : 0; }
 
+double smallest_normal(const Task& task) { return task.roundoff < 0x1p-24 ? 0x1p-1022 : 0x1p-126; }
+
 /// No derived bound is tighter.
 Margin least_margin(const Task& task, Type type, bool is_wide) {
   if (!is_floating(type)) return {.type = type};
@@ -20,7 +22,7 @@ Margin least_margin(const Task& task, Type type, bool is_wide) {
   return {.type = type,
           .ulps = is_wide ? 1.0 : 2.0,
           .relative = roundings_in_sum(0) * summing_roundoff(task) + coarse_share(task),
-          .absolute = task.roundoff < 0x1p-24 ? 0x1p-1022 : 0x1p-126};
+          .absolute = smallest_normal(task)};
 }
 
 class Derivation {
@@ -154,7 +156,10 @@ class Derivation {
       double tail = std::min(std::sqrt(squares / std::max(static_cast<double>(mirrored.count), 1.0)), largest_input);
       if (set_.distribution->is_hard() && !has_masks) tail = std::max(tail, answer.peak);
       answer.margin.absolute += 8 * u_ * tail;
-      answer.margin.relative += u_ * std::min(largest_input, set_.distribution->is_hard() ? 0x1p17 : 256);
+      const double exponent = std::min(largest_input, set_.distribution->is_hard() ? 0x1p17 : 256);
+      answer.margin.relative += u_ * exponent;
+      // An exponential that is flushed to zero may have been a factor, as in `x * exp(x)`.
+      answer.margin.absolute += 256 * smallest_normal(task_) * exponent;
     });
   }
 

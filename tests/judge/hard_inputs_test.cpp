@@ -36,11 +36,11 @@ TEST_P(GpuHardCase, GetsTheVerdictsThatTheNamesSay) {
 }
 
 INSTANTIATE_TEST_SUITE_P(All, HardCase,
-                         testing::Values("argmax", "axpby", "empty_input", "fake_quant", "flat_minimum", "fp8_dropped",
-                                         "greater", "hist", "huge_f64", "ignore_index", "long_sum",
-                                         "magnified_rounding", "middle_sizes", "narrow_dip", "narrow_windows", "quant8",
-                                         "relu_bwd", "rounded_operands", "saturated_product", "softcap", "softmax",
-                                         "tiny_f64", "zero_row_quant"),
+                         testing::Values("argmax", "axpby", "empty_input", "fake_quant", "flat_minimum",
+                                         "flushed_factor", "fp8_dropped", "greater", "hist", "huge_f64", "ignore_index",
+                                         "long_sum", "magnified_rounding", "middle_sizes", "narrow_dip",
+                                         "narrow_windows", "quant8", "relu_bwd", "rounded_operands",
+                                         "saturated_product", "softcap", "softmax", "tiny_f64", "zero_row_quant"),
                          [](const auto& test) { return test.param; });
 INSTANTIATE_TEST_SUITE_P(All, GpuHardCase,
                          testing::Values("grid_z_product", "offset_overflow", "smem_race", "wrong_stream"),
