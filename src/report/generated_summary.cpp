@@ -27,7 +27,8 @@ Json with_description(Json json, const GeneratedKernel& kernel) {
 
 std::string vendor_library_of(const Result& result, const GenerationSummary& generation) {
   for (const GeneratedKernel& kernel : generation.kernels) {
-    if (result.kernel == kGeneratedFolder + kernel.file) return kernel.vendor_library;
+    // With a switch of the assembler, the name has that before it.
+    if (result.kernel.ends_with(kGeneratedFolder + kernel.file)) return kernel.vendor_library;
   }
   return "";
 }
